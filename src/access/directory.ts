@@ -1,0 +1,62 @@
+/** GitLab's access levels. Compare with `>=`: an instance may report levels between these. */
+export const ROLES = {
+  none: 0,
+  guest: 10,
+  planner: 15,
+  reporter: 20,
+  developer: 30,
+  maintainer: 40,
+  owner: 50,
+} as const;
+
+export interface User {
+  id: number;
+  username: string;
+  /** Reads every catalog item and owns every project. */
+  admin: boolean;
+  bot: boolean;
+}
+
+export interface Group {
+  kind: "group";
+  id: number;
+  path: string;
+  public: boolean;
+  webUrl?: string;
+}
+
+export interface Project {
+  kind: "project";
+  id: number;
+  path: string;
+  public: boolean;
+  webUrl?: string;
+  /** The group, or personal namespace, that holds the project. */
+  namespaceId?: number;
+  defaultBranch?: string;
+  /** What `git clone` takes. */
+  repository?: string;
+}
+
+/** Where a session runs. */
+export type Container = Project | Group;
+
+/**
+ * Users, groups, projects and roles. A `ref` is an id or a full path, in any letter case.
+ * A source that cannot answer rejects with `directory_unavailable`; it never guesses.
+ */
+export interface Directory {
+  /** Blocked users do not exist. */
+  user(username: string): Promise<User | undefined>;
+  authenticate(token: string): Promise<User | undefined>;
+  project(ref: string | number): Promise<Project | undefined>;
+  group(ref: string | number): Promise<Group | undefined>;
+  /** The highest of the user's direct and inherited roles. */
+  role(user: User, container: Container): Promise<number>;
+  /** Whether the user is a member of the top-level group or of anything inside it. */
+  belongsTo(user: User, topLevelGroup: string): Promise<boolean>;
+}
+
+export function topLevelGroup(path: string): string {
+  return path.toLowerCase().replace(/\/.*/s, "");
+}

@@ -1,0 +1,16 @@
+/** A failure that a person can act on. Programs match `code`; people read `message`, never a stack trace. */
+export class DuetError extends Error {
+  override readonly name: string = "DuetError";
+
+  constructor(
+    readonly code: string,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,18 @@
+import { z } from "zod";
+
+// Literal inputs are always strings, and models mix up `7` and `"7"`, so every scalar takes both.
+
+export const text = z.preprocess((value) => (typeof value === "number" ? String(value) : value), z.string());
+
+export const number = z.preprocess(numberFromText, z.number());
+
+export const integer = z.preprocess(numberFromText, z.number().int());
+
+export const boolean = z.preprocess(
+  (value) => (typeof value === "string" && /^(true|false)$/i.test(value) ? value.toLowerCase() === "true" : value),
+  z.boolean(),
+);
+
+function numberFromText(value: unknown): unknown {
+  return typeof value === "string" && /^\s*-?\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
+}
