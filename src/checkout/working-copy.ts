@@ -1,0 +1,189 @@
+import { existsSync } from "node:fs";
+import { lstat, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import { DuetError } from "../errors.js";
+import { hostGit } from "./git.js";
+import { withLock } from "./lock.js";
+import type { Mirror } from "./mirror.js";
+import type { Sandbox } from "./sandbox.js";
+import * as snapshot from "./snapshot.js";
+
+const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
+/** Written last, beside the working tree and out of reach of commands: without it, a copy counts as absent. */
+const stateSchema = z.object({ mirror: z.string(), manifest: snapshot.manifestSchema });
+
+export interface WorkingCopyOptions {
+  sessionId: number;
+  /** Holds `root`, and what Duet knows about it. */
+  directory: string;
+  root: string;
+  mirror: Mirror;
+  sandbox: Sandbox;
+  snapshots: snapshot.Snapshots;
+  signal: AbortSignal;
+  notify(message: string): void;
+}
+
+/** One session's files on this disk, kept in step with its snapshot. */
+export class WorkingCopy {
+  private readonly stateFile: string;
+  private readonly notices = new Set<string>();
+
+  constructor(private readonly options: WorkingCopyOptions) {
+    this.stateFile = join(options.directory, "state.json");
+  }
+
+  /** Makes the copy current. When it already is, this starts no process and takes no lock. */
+  async prepare(branch: string | undefined): Promise<void> {
+    const { sessionId, directory, snapshots, mirror, signal } = this.options;
+    if (await this.isCurrent()) return;
+    await withLock(directory, signal, async () => {
+      if (await this.isCurrent()) return;
+      await mirror.refresh();
+      const saved = await snapshots.load(sessionId);
+      if (!saved) return this.build(await this.startOf(branch));
+      const { manifest, objects } = snapshot.decode(saved.data);
+      await mirror.obtain(manifest.bases);
+      await this.build(manifest, objects);
+    });
+  }
+
+  /** Runs `make` under the copy's lock, then saves a snapshot if anything differs from the last one. */
+  async change(make: () => Promise<void>, made: { path?: string; base?: string } = {}): Promise<void> {
+    const { directory, root, signal } = this.options;
+    await withLock(directory, signal, async () => {
+      const before = await this.manifest();
+      if (!before) throw new DuetError("checkout_gone", "This session's checkout has been removed from the worker.");
+      await make();
+      const files: string[] = [];
+      const directories: string[] = [];
+      for (const path of new Set([...before.files, ...before.directories, ...(made.path ? [made.path] : [])])) {
+        const stats = await lstat(join(root, path)).catch(() => undefined);
+        if (stats?.isFile()) files.push(path);
+        if (stats?.isDirectory()) directories.push(path);
+      }
+      const bases = [...new Set([...before.bases, ...(made.base ? [made.base] : [])])];
+      await this.save(before, { bases, files, directories });
+    });
+  }
+
+  private async save(before: snapshot.Manifest, known: Parameters<typeof snapshot.inspect>[1]): Promise<void> {
+    const { sessionId, sandbox, snapshots } = this.options;
+    const tooLarge = `The changes in the checkout exceed ${snapshot.MAX_SNAPSHOT_MIB} MiB`;
+    for (const scope of ["--all", "--update"] as const) {
+      let manifest: snapshot.Manifest;
+      let data: Uint8Array | undefined;
+      try {
+        manifest = await snapshot.inspect(sandbox, known, scope);
+        if (snapshot.versionOf(manifest) === snapshot.versionOf(before)) return await this.record(manifest);
+        data = await snapshot.encode(sandbox, manifest);
+      } catch (error) {
+        // A command may have broken the repository, and the next one may mend it.
+        if (!(error instanceof DuetError)) throw error;
+        return this.notifyOnce(
+          `The latest changes exist only on this worker, as git cannot read them: ${error.message}`,
+        );
+      }
+      if (data) {
+        await snapshots.save(sessionId, { version: snapshot.versionOf(manifest), data });
+        if (scope === "--update") this.notifyOnce(`${tooLarge}. New files from commands exist only on this worker.`);
+        return this.record(manifest);
+      }
+    }
+    this.notifyOnce(`${tooLarge}. The latest of them exist only on this worker.`);
+  }
+
+  private notifyOnce(message: string): void {
+    if (!this.notices.has(message)) this.options.notify(message);
+    this.notices.add(message);
+  }
+
+  private async isCurrent(): Promise<boolean> {
+    const { sessionId, snapshots, mirror, root } = this.options;
+    const [manifest, saved] = await Promise.all([this.manifest(), snapshots.version(sessionId)]);
+    if (!manifest || !existsSync(mirror.path) || !existsSync(join(root, ".git"))) return false;
+    return saved === undefined || saved === snapshot.versionOf(manifest);
+  }
+
+  private async manifest(): Promise<snapshot.Manifest | undefined> {
+    const state = await readFile(this.stateFile, "utf8")
+      .then((text) => stateSchema.parse(JSON.parse(text)))
+      .catch(() => undefined);
+    return state?.mirror === this.options.mirror.path ? state.manifest : undefined;
+  }
+
+  private async record(manifest: snapshot.Manifest): Promise<void> {
+    await writeFile(`${this.stateFile}.new`, JSON.stringify({ mirror: this.options.mirror.path, manifest }));
+    await rename(`${this.stateFile}.new`, this.stateFile);
+  }
+
+  private async startOf(requested: string | undefined): Promise<snapshot.Manifest> {
+    const { mirror } = this.options;
+    const [refs, defaultBranch] = await Promise.all([mirror.refs(), mirror.defaultBranch()]);
+    const branch = requested ?? defaultBranch;
+    const head = `refs/heads/${branch}`;
+    const tracking = `refs/remotes/origin/${branch}`;
+    const id = refs.get(head);
+    if (!id && refs.size > 0) throw new DuetError("branch_not_found", `The repository has no branch ${branch}.`);
+    const tree = (id && (await mirror.resolve(`${id}^{tree}`))) ?? EMPTY_TREE;
+    return {
+      head,
+      refs: id
+        ? [
+            { name: head, id, upstream: tracking },
+            { name: tracking, id, upstream: "" },
+          ]
+        : [],
+      stagedTree: tree,
+      workingTree: tree,
+      bases: [...new Set([id, refs.get(`refs/heads/${defaultBranch}`)])].filter((base) => base !== undefined),
+      files: [],
+      directories: [],
+    };
+  }
+
+  /** A stale copy gets a new `.git`, but keeps its ignored files, such as installed dependencies. */
+  private async build(manifest: snapshot.Manifest, objects?: Uint8Array): Promise<void> {
+    const { root, mirror, sandbox, signal } = this.options;
+    const gitDir = join(root, ".git");
+    await rm(this.stateFile, { force: true });
+    await rm(objects ? gitDir : root, { recursive: true, force: true });
+    await mkdir(root, { recursive: true });
+    await hostGit({ cwd: root, signal })(["init", "--quiet", "--template="]);
+    await writeFile(join(gitDir, "objects/info/alternates"), `${join(mirror.path, "objects")}\n`);
+    await writeFile(join(gitDir, "config"), configuration(mirror.path, manifest), { flag: "a" });
+
+    const [refs, defaultBranch] = await Promise.all([mirror.refs(), mirror.defaultBranch()]);
+    const packed = [...refs].map(([name, id]) => `${id} ${name.replace(/^refs\/heads\//, "refs/remotes/origin/")}\n`);
+    await writeFile(join(gitDir, "packed-refs"), packed.join(""));
+    if (refs.has(`refs/heads/${defaultBranch}`)) {
+      await mkdir(join(gitDir, "refs/remotes/origin"), { recursive: true });
+      await writeFile(join(gitDir, "refs/remotes/origin/HEAD"), `ref: refs/remotes/origin/${defaultBranch}\n`);
+    }
+    await snapshot.apply(sandbox, manifest, objects);
+    await this.record(manifest);
+  }
+}
+
+/** `origin` is the mirror, so that fetching needs neither network nor token. Pushing to it only prints a hint. */
+function configuration(mirrorPath: string, { refs }: snapshot.Manifest): string {
+  const quoted = (value: string): string => `"${value.replace(/["\\]/g, "\\$&")}"`;
+  const branches = refs
+    .filter(({ upstream }) => upstream.startsWith("refs/remotes/origin/"))
+    .flatMap(({ name, upstream }) => [
+      `[branch ${quoted(name.replace("refs/heads/", ""))}]`,
+      "remote = origin",
+      `merge = ${quoted(upstream.replace("refs/remotes/origin/", "refs/heads/"))}`,
+    ]);
+  return [
+    ...["[gc]", "auto = 0", "[maintenance]", "auto = false", "[pull]", "rebase = false"],
+    '[remote "origin"]',
+    `url = ${quoted(mirrorPath)}`,
+    "fetch = +refs/heads/*:refs/remotes/origin/*",
+    `receivepack = ${quoted("echo 'A command cannot push. Use the run_git_command tool.' >&2; false")}`,
+    ...branches,
+    "",
+  ].join("\n");
+}

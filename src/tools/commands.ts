@@ -1,0 +1,101 @@
+import { split } from "shlex";
+import { z } from "zod";
+import type { Command } from "../checkout/workspace.js";
+import { DuetError, messageOf } from "../errors.js";
+import { integer, text } from "./parameters.js";
+import { defineTool, type Tool } from "./tool.js";
+
+const DEFAULT_SECONDS = 120;
+/** For the tools whose parameters offer no way to ask for more. */
+const LONG_SECONDS = 600;
+
+const timeout = integer
+  .pipe(z.number().min(1))
+  .default(DEFAULT_SECONDS)
+  .describe("Seconds after which the command is ended");
+
+/** `program` and `args` come only from the older parameter list, and stand in for `command`. */
+interface RunInput {
+  command: string;
+  timeout: number;
+  older?: { program: string; args: string };
+}
+
+const runCommand = defineTool<RunInput>({
+  name: "run_command",
+  catalogId: 40,
+  description:
+    "Run a shell script at the root of the checkout and return its output. There may be no network, and nothing " +
+    "that it starts outlives it. It cannot push: use run_git_command for that.",
+  privilege: "run_commands",
+  effect: "write",
+  input: z.object({ command: text.describe("The script"), timeout }),
+  olderInputs: [
+    z.object({ program: text, args: text.nullish(), timeout }).transform(({ program, args, timeout }) => ({
+      command: `${program} ${args ?? ""}`.trim(),
+      timeout,
+      older: { program, args: args ?? "" },
+    })),
+  ],
+  async run({ command, timeout, older }, { workspace }) {
+    const toRun: Command = older
+      ? { kind: "program", program: older.program, args: words(older.args) }
+      : { kind: "shell", script: command };
+    return (await workspace()).run(toRun, timeout);
+  },
+});
+
+const runGitCommand = defineTool({
+  name: "run_git_command",
+  catalogId: 3,
+  description:
+    "Run one git command in the checkout, without a shell. `fetch`, `pull` and `push` reach the project's own " +
+    "remote; `push` takes branches only.",
+  privilege: "use_git",
+  effect: "write",
+  input: z.object({
+    repository_url: text.optional().describe("Not used: the command always runs in the session's checkout"),
+    command: text.describe("The subcommand, such as `status`, `commit` or `push`"),
+    args: text.nullish().describe("Its arguments in one string, quoted as in a shell"),
+  }),
+  async run(input, { workspace }) {
+    const args = gitArguments(input);
+    return (await workspace()).run({ kind: "git", args }, LONG_SECONDS);
+  },
+  async recover(input, { workspace }) {
+    const args = gitArguments(input);
+    // Pushing or fetching a second time leaves everything as one success would have.
+    if (args[0] !== "push" && args[0] !== "fetch") return undefined;
+    return (await workspace()).run({ kind: "git", args }, LONG_SECONDS);
+  },
+});
+
+const runTests = defineTool({
+  name: "run_tests",
+  catalogId: 82,
+  description: "Run a test command at the root of the checkout, without a shell, and return its output.",
+  // GitLab grants this with the privilege to write files, although it runs any program.
+  privilege: "run_commands",
+  effect: "write",
+  input: z.object({ command: text.describe("A program and its arguments, such as `npm test`") }),
+  async run({ command }, { workspace }) {
+    const [program, ...args] = words(command);
+    if (!program) throw new DuetError("invalid_arguments", "command names no program to run.");
+    return (await workspace()).run({ kind: "program", program, args }, LONG_SECONDS);
+  },
+});
+
+function gitArguments({ command, args }: { command: string; args?: string | null }): string[] {
+  const all = [...words(command), ...words(args ?? "")];
+  return all[0] === "git" ? all.slice(1) : all;
+}
+
+function words(line: string): string[] {
+  try {
+    return split(line);
+  } catch (error) {
+    throw new DuetError("invalid_arguments", `The arguments cannot be split into words: ${messageOf(error)}.`);
+  }
+}
+
+export const commandTools: readonly Tool[] = [runCommand, runGitCommand, runTests];
