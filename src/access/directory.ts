@@ -60,3 +60,16 @@ export interface Directory {
 export function topLevelGroup(path: string): string {
   return path.toLowerCase().replace(/\/.*/s, "");
 }
+
+/** Whether `path` is `ancestor` or lies inside it. */
+export function isWithin(path: string, ancestor: string): boolean {
+  return `${path}/`.toLowerCase().startsWith(`${ancestor}/`.toLowerCase());
+}
+
+export function roleName(level: number): string {
+  const [name = "none"] = Object.entries(ROLES).findLast(([, least]) => level >= least) ?? [];
+  return name.replace(/^./, (first) => first.toUpperCase());
+}
+
+/** Whoever runs Duet's own commands on its data directory. No username can be spelled this way. */
+export const LOCAL_OWNER: User = { id: 0, username: "@local", admin: true, bot: false };

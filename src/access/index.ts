@@ -1,0 +1,95 @@
+import type { Config } from "../config/index.js";
+import { DEFAULT_GROUP, DEFAULT_PROJECT, type GroupSettings, type ProjectSettings } from "../config/schema.js";
+import { DuetError } from "../errors.js";
+import { type Container, type Directory, LOCAL_OWNER, ROLES, roleName, topLevelGroup, type User } from "./directory.js";
+import { fileDirectory } from "./file-directory.js";
+import { gitLabDirectory } from "./gitlab-directory.js";
+import { type Principal, person } from "./principal.js";
+import { keptSecret, sameSecret } from "./secrets.js";
+
+export interface Place {
+  kind: Container["kind"];
+  ref: string | number;
+}
+
+/** Who people are, what they may see, and what their groups have switched on. */
+export class Access {
+  readonly directory: Directory;
+  readonly #gitlab: Directory | undefined;
+  #localToken: Promise<string> | undefined;
+
+  constructor(private readonly config: Config) {
+    const { url, token } = config.gitlab ?? {};
+    this.#gitlab = url && token ? gitLabDirectory({ url, token }) : undefined;
+    this.directory = (config.directory === "gitlab" && this.#gitlab) || fileDirectory(config);
+  }
+
+  /** With nobody configured, the local owner is the only user and may sign in over HTTP. */
+  get isLocal(): boolean {
+    return this.config.directory === "file" && this.config.users.size === 0;
+  }
+
+  localToken(): Promise<string> {
+    this.#localToken ??= keptSecret(this.config.dataDir, "local-token");
+    return this.#localToken;
+  }
+
+  async authenticate(token: string): Promise<User | undefined> {
+    if (!this.isLocal) return this.directory.authenticate(token);
+    return sameSecret(token, await this.localToken()) ? LOCAL_OWNER : undefined;
+  }
+
+  async user(username: string): Promise<User> {
+    const user = username === LOCAL_OWNER.username ? LOCAL_OWNER : await this.directory.user(username);
+    if (user) return user;
+    const hint = this.isLocal ? ` No users are configured, so the only one is "${LOCAL_OWNER.username}".` : "";
+    throw new DuetError("unknown_user", `There is no user "${username}".${hint}`);
+  }
+
+  principal(user: User): Principal {
+    return person(this.directory, user);
+  }
+
+  /** The owner of GITLAB_TOKEN. */
+  async bot(): Promise<User | undefined> {
+    return this.#gitlab?.authenticate(this.config.gitlab?.token ?? "");
+  }
+
+  /** A place that the user cannot see looks the same as one that does not exist. */
+  async container(user: User, { kind, ref }: Place): Promise<Container> {
+    const found = (await this.directory[kind](ref)) ?? (user === LOCAL_OWNER ? await this.#unlisted(kind, ref) : undefined);
+    if (found && (found.public || (await this.principal(user).role(found)) >= ROLES.guest)) return found;
+    throw new DuetError(`${kind}_not_found`, `There is no ${kind} "${ref}" that ${user.username} can see.`);
+  }
+
+  async requireRole(user: User, container: Container, least: number, toDo: string): Promise<void> {
+    const role = await this.principal(user).role(container);
+    if (role >= least) return;
+    const has = role > ROLES.none ? `has the ${roleName(role)} role` : "has no role";
+    throw new DuetError(
+      "forbidden",
+      `${user.username} ${has} in ${container.path}, and needs ${roleName(least)} or higher to ${toDo}.`,
+    );
+  }
+
+  groupSettings(path: string): GroupSettings {
+    return this.config.groups.get(topLevelGroup(path)) ?? DEFAULT_GROUP;
+  }
+
+  projectSettings(path: string): ProjectSettings {
+    return this.config.projects.get(path.toLowerCase()) ?? DEFAULT_PROJECT;
+  }
+
+  /** The local owner may work anywhere: in a project of their GitLab, or else in one that is only a name. */
+  async #unlisted(kind: Place["kind"], ref: string | number): Promise<Container | undefined> {
+    const isMadeUp = topLevelGroup(String(ref)) === LOCAL_GROUP;
+    const known = isMadeUp ? undefined : await this.#gitlab?.[kind](ref);
+    if (known || !/^[\w.+-]+(\/[\w.+-]+)*$/.test(String(ref))) return known;
+    const numeric = /^\d+$/.test(String(ref));
+    const path = numeric ? `${LOCAL_GROUP}/${ref}` : String(ref);
+    return { kind, id: numeric ? Number(ref) : 1, path, public: false };
+  }
+}
+
+/** Where the local owner's sessions run when no project is named. */
+export const LOCAL_GROUP = "local";

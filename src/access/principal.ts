@@ -1,0 +1,47 @@
+import { type Container, type Directory, isWithin, ROLES, topLevelGroup, type User } from "./directory.js";
+
+/** Whoever an access rule is asked about: a person, a service account, or both at once. */
+export interface Principal {
+  role(container: Container): Promise<number>;
+  /** The role in a project that is known only by its path. */
+  roleAt(projectPath: string): Promise<number>;
+  belongsTo(topLevelGroup: string): Promise<boolean>;
+  admin: boolean;
+}
+
+export function person(directory: Directory, user: User): Principal {
+  if (user.admin) {
+    return { admin: true, role: async () => ROLES.owner, roleAt: async () => ROLES.owner, belongsTo: async () => true };
+  }
+  return {
+    admin: false,
+    role: (container) => directory.role(user, container),
+    async roleAt(path) {
+      const project = await directory.project(path);
+      return project ? directory.role(user, project) : ROLES.none;
+    },
+    belongsTo: (group) => directory.belongsTo(user, group),
+  };
+}
+
+/** The account that a flow gets in a top-level group: a Developer wherever the flow is enabled there. */
+export function flowAccount(enabledIn: readonly string[]): Principal {
+  const roleAt = async (path: string): Promise<number> =>
+    enabledIn.some((place) => isWithin(path, place)) ? ROLES.developer : ROLES.none;
+  return {
+    admin: false,
+    roleAt,
+    role: ({ path }) => roleAt(path),
+    belongsTo: async (group) => enabledIn.some((place) => topLevelGroup(place) === group),
+  };
+}
+
+/** May do only what both may. */
+export function intersect(a: Principal, b: Principal): Principal {
+  return {
+    admin: a.admin && b.admin,
+    role: async (container) => Math.min(await a.role(container), await b.role(container)),
+    roleAt: async (path) => Math.min(await a.roleAt(path), await b.roleAt(path)),
+    belongsTo: async (group) => (await a.belongsTo(group)) && b.belongsTo(group),
+  };
+}

@@ -1,0 +1,32 @@
+import { LRUCache } from "lru-cache";
+import { DuetError } from "../errors.js";
+import { type CheckedFile, checkFile } from "../flow/check.js";
+import { formatProblem } from "../flow/problems.js";
+import type { Flow } from "../flow/types.js";
+import { toolSignatures } from "../tools/registry.js";
+
+/** The checker, with this installation's tools and prompts, and a memory of the texts that it has seen. */
+export class Compiler {
+  readonly #checked: LRUCache<string, CheckedFile>;
+
+  constructor(shippedPrompts: ReadonlyMap<string, string> | undefined, mcpServers: readonly string[]) {
+    this.#checked = new LRUCache({
+      max: 200,
+      memoMethod: (source) => checkFile(source, { tools: toolSignatures(), shippedPrompts, mcpServers }),
+    });
+  }
+
+  /** Throws all of the file's errors as one. */
+  check(file: string, source: string): CheckedFile {
+    const checked = this.#checked.memo(source);
+    const errors = checked.problems.filter(({ severity }) => severity === "error");
+    if (errors.length === 0) return checked;
+    throw new DuetError("invalid_definition", errors.map((problem) => formatProblem(file, problem, source)).join("\n"));
+  }
+
+  flow(file: string, source: string): CheckedFile & { flow: Flow } {
+    const { flow, ...checked } = this.check(file, source);
+    if (!flow) throw new DuetError("invalid_definition", `${file} is an agent, not a flow.`);
+    return { ...checked, flow };
+  }
+}

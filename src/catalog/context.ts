@@ -1,0 +1,12 @@
+import type { Access } from "../access/index.js";
+import type { Config } from "../config/index.js";
+import type { Store } from "../store/index.js";
+import type { Compiler } from "./compile.js";
+
+/** What the catalog's rules consult. */
+export interface CatalogContext {
+  config: Config;
+  store: Store;
+  access: Access;
+  compiler: Compiler;
+}

@@ -1,0 +1,89 @@
+import semver from "semver";
+import { LOCAL_OWNER } from "../access/directory.js";
+import { DuetError } from "../errors.js";
+import type { CheckedFile } from "../flow/check.js";
+import type { CatalogStore } from "../store/catalog.js";
+import type { CatalogContext } from "./context.js";
+import { enable, removeConsumer } from "./manage.js";
+import { type Published, publish } from "./publish.js";
+
+export interface CatalogFile {
+  file: string;
+  source: string;
+}
+
+export interface Loaded {
+  /** By file. */
+  published: Map<string, Published>;
+  refused: Map<string, DuetError>;
+}
+
+type Checked = CatalogFile & CheckedFile;
+
+/**
+ * Saves a directory of files as the operator, and makes each item's consumers match its `enabled_in`.
+ * `project` manages the files that name no project or, with `rehome`, all of them.
+ */
+export async function loadFiles(
+  context: CatalogContext,
+  catalog: CatalogStore,
+  files: readonly CatalogFile[],
+  { project, rehome = false }: { project?: string; rehome?: boolean } = {},
+): Promise<Loaded> {
+  const loaded: Loaded = { published: new Map(), refused: new Map() };
+  const attempt = async (file: string, work: () => Promise<unknown>): Promise<void> => {
+    try {
+      await work();
+    } catch (error) {
+      if (!(error instanceof DuetError)) throw error;
+      loaded.refused.set(file, error.message.startsWith(file) ? error : new DuetError(error.code, `${file}: ${error.message}`));
+    }
+  };
+
+  const checked: Checked[] = [];
+  for (const { file, source } of files) {
+    await attempt(file, async () => checked.push({ file, source, ...context.compiler.check(file, source) }));
+  }
+  const deleted = new Set((await catalog.items()).flatMap((item) => (item.deleted ? [item.id] : [])));
+  const wanted = new Map<number, Map<string, { file: string; version: string }>>();
+  for (const { file, source, metadata } of inSavingOrder(checked)) {
+    // Deleting an item outlasts its file.
+    if (metadata.id !== undefined && deleted.has(metadata.id)) continue;
+    await attempt(file, async () => {
+      const published = await publish(context, catalog, LOCAL_OWNER, { file, source, project }, rehome);
+      loaded.published.set(file, published);
+      const places = wanted.get(published.item.id) ?? new Map();
+      for (const place of rehome ? [] : metadata.enabledIn) places.set(place.toLowerCase(), { file, version: published.version });
+      wanted.set(published.item.id, places);
+    });
+  }
+
+  for (const [itemId, places] of wanted) {
+    for (const [place, { file, version }] of places) {
+      await attempt(file, () => enable(context, catalog, LOCAL_OWNER, { itemId, place, version, fromFile: true }));
+    }
+    for (const consumer of await catalog.consumers({ itemId })) {
+      if (consumer.fromFile && !places.has(consumer.container)) await removeConsumer(context, catalog, LOCAL_OWNER, consumer);
+    }
+  }
+  return loaded;
+}
+
+/** Older versions first, and every item before the flows that include it. */
+function inSavingOrder(files: readonly Checked[]): Checked[] {
+  const byVersion = files.toSorted((a, b) => semver.compare(a.metadata.version ?? "0.0.0", b.metadata.version ?? "0.0.0", true));
+  const byId = new Map<number | undefined, Checked[]>();
+  for (const file of byVersion) byId.set(file.metadata.id, [...(byId.get(file.metadata.id) ?? []), file]);
+  const seen = new Set<Checked>();
+  const ordered: Checked[] = [];
+  const visit = (file: Checked): void => {
+    if (seen.has(file)) return;
+    seen.add(file);
+    for (const include of file.flow?.includes ?? []) {
+      if (include.source === "ai-catalog") byId.get(include.itemId)?.forEach(visit);
+    }
+    ordered.push(file);
+  };
+  byVersion.forEach(visit);
+  return ordered;
+}

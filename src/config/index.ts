@@ -1,0 +1,86 @@
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { z } from "zod";
+import { DuetError } from "../errors.js";
+import { readYamlFile } from "../yaml-file.js";
+import { configSchema, type Settings } from "./schema.js";
+
+export interface ConfigOptions {
+  /** Default: `duet.yml`, if there is one. */
+  config?: string;
+  /** Default: `.duet`. */
+  dataDir?: string;
+  /** Default: `process.env`. */
+  env?: NodeJS.ProcessEnv;
+}
+
+/** `duet.yml` and the environment, with every path made absolute. */
+export interface Config extends Settings {
+  file?: string;
+  /** What paths in the file are relative to. */
+  baseDir: string;
+  dataDir: string;
+  env: NodeJS.ProcessEnv;
+  gitlab?: { url: string; token?: string };
+}
+
+export async function loadConfig(options: ConfigOptions = {}): Promise<Config> {
+  const { env = process.env } = options;
+  const given = options.config ?? (existsSync("duet.yml") ? "duet.yml" : undefined);
+  const settings = given ? await readYamlFile(given, configSchema.superRefine(checkDirectory)) : configSchema.parse({});
+  const file = given && resolve(given);
+  const baseDir = file ? dirname(file) : process.cwd();
+  const gitlab = env.GITLAB_URL ? { url: baseUrl(env, "GITLAB_URL"), token: env.GITLAB_TOKEN || undefined } : undefined;
+  if (settings.directory === "gitlab" && !gitlab?.token) {
+    throw new DuetError("invalid_config", `${given}: \`directory: gitlab\` needs GITLAB_URL and GITLAB_TOKEN.`);
+  }
+  return {
+    ...settings,
+    catalog: settings.catalog && resolve(baseDir, settings.catalog),
+    prompts: settings.prompts && resolve(baseDir, settings.prompts),
+    file,
+    baseDir,
+    dataDir: resolve(options.dataDir ?? ".duet"),
+    env,
+    gitlab,
+  };
+}
+
+/** The variable's URL without its trailing slash. */
+export function baseUrl(env: NodeJS.ProcessEnv, name: string): string {
+  const url = URL.parse(env[name] ?? "");
+  if (url?.protocol !== "https:" && url?.protocol !== "http:") {
+    throw new DuetError("invalid_config", `${name} must be a URL that starts with https:// or http://.`);
+  }
+  return `${url.origin}${url.pathname}`.replace(/\/+$/, "");
+}
+
+/** The values that are redacted wherever they turn up. */
+export function secretsOf({ env, users }: Config): string[] {
+  const named = new Set([...users.values()].map((user) => user.token_env));
+  return Object.entries(env).flatMap(([name, value]) =>
+    value && value.length >= 8 && (named.has(name) || /TOKEN|SECRET|PASSWORD|API_KEY|DATABASE_URL/.test(name)) ? [value] : [],
+  );
+}
+
+function checkDirectory(settings: Settings, context: z.RefinementCtx): void {
+  if (settings.directory === "gitlab") return;
+  const report = (path: string[], message: string): void => context.addIssue({ code: "custom", path, message });
+  for (const key of ["users", "groups", "projects"] as const) {
+    const holders = new Map<number, string>();
+    for (const [name, entry] of settings[key]) {
+      const other = entry.id === undefined ? undefined : holders.get(entry.id);
+      if (other) report([key, name, "id"], `is also the id of ${other}`);
+      if (entry.id !== undefined) holders.set(entry.id, name);
+      for (const member of "members" in entry ? entry.members.keys() : []) {
+        if (!settings.users.has(member)) report([key, name, "members", member], "is not one of the `users`");
+      }
+    }
+  }
+  for (const path of settings.projects.keys()) {
+    if (!path.includes("/")) report(["projects", path], "needs its group in front, as in acme/app");
+  }
+  for (const [flow, name] of settings.service_accounts) {
+    if (!settings.users.has(name)) report(["service_accounts", flow], `names ${name}, who is not one of the \`users\``);
+  }
+}

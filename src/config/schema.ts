@@ -1,0 +1,102 @@
+import { z } from "zod";
+import { ROLES } from "../access/directory.js";
+import { modelSetting } from "../agent/models/settings.js";
+import { sandboxSetting } from "../checkout/settings.js";
+import { mcpServerSetting } from "../tools/mcp/settings.js";
+import { count, duration, fullPath, section, table, variableName, word } from "./values.js";
+
+const username = z.coerce
+  .string()
+  .regex(/^[\w.-]+$/, "must be a username: letters, digits, _, . and -")
+  .toLowerCase();
+const role = word("guest", "planner", "reporter", "developer", "maintainer", "owner").transform((name) => ROLES[name]);
+const members = table(username, role);
+const on = z.boolean().default(true);
+const off = z.boolean().default(false);
+
+const user = section({ id: count.optional(), token_env: variableName.optional(), admin: off, bot: off });
+
+/** The switches count only on a top-level group. */
+const group = section({
+  id: count.optional(),
+  members,
+  feature_preview: on,
+  custom_agents_enabled: on,
+  custom_flows_enabled: on,
+  restricted_to_hierarchy: off,
+  agentic_chat: on,
+  foundational_flows: z.array(z.string()).optional(),
+});
+
+const project = section({
+  id: count.optional(),
+  members,
+  public: off,
+  repository: z.string().optional(),
+  default_branch: z.coerce.string().optional(),
+  remote_flows_enabled: on,
+});
+
+export const TRIGGER_EVENTS = ["mention", "assign", "assign_reviewer", "merge_request", "pipeline"] as const;
+
+const trigger = z
+  .strictObject({
+    flow: z.union([count, z.string()]),
+    handle: z.preprocess((value) => (typeof value === "string" ? value.replace(/^@/, "") : value), username).optional(),
+    events: z.array(word(...TRIGGER_EVENTS)).min(1),
+    projects: z.array(fullPath).default([]),
+    groups: z.array(fullPath).default([]),
+    actions: z.array(word("created", "approved", "merged", "ready")).default(["created"]),
+    statuses: z.array(word("running", "success", "failed", "canceled")).default(["failed"]),
+    goal: z.string().optional(),
+  })
+  .refine((given) => given.projects.length + given.groups.length > 0, "needs `projects` or `groups`");
+
+export const budgetSetting = section({ tokens: count.optional(), model_calls: count.optional(), time: duration.optional() });
+
+export const configSchema = section({
+  catalog: z.string().optional(),
+  prompts: z.string().optional(),
+  model: modelSetting.optional(),
+  model_tags: table(z.string(), modelSetting),
+  directory: word("file", "gitlab").default("file"),
+  users: table(username, user),
+  groups: table(fullPath, group),
+  projects: table(fullPath, project),
+  /** By a flow's id or foundational reference: the user whose roles bound it, in place of the default. */
+  service_accounts: table(z.string(), username),
+  flags: section({
+    ai_catalog_flow_agent_references: on,
+    dap_workspace_agents: on,
+    ai_flow_trigger_chaining: on,
+    mcp_duo_agent_sessions_on_workhorse: on,
+    enforce_composite_identity_for_api_started_workflows: off,
+    ai_flow_trigger_typed_resource_goal: off,
+    mcp_client: off,
+  }),
+  tool_rules: table(z.string(), word("allow", "ask", "deny")),
+  mcp_servers: table(z.string().regex(/^[\w-]+$/, "must be letters, digits, _ and -"), mcpServerSetting),
+  sandbox: z.preprocess((value) => value ?? {}, sandboxSetting),
+  triggers: z.preprocess((value) => value ?? [], z.array(trigger)),
+  budget: budgetSetting,
+  limits: section({
+    steps: count.default(600),
+    cycles: count.default(280),
+    wait: duration.prefault("30 days"),
+    model_timeout: duration.prefault("2m"),
+    model_retries: z.array(duration).prefault(["1s", "3s", "9s", "27s"]),
+    turn_slots: count.default(100),
+    heartbeat_timeout: duration.prefault("10s"),
+    shutdown_grace: duration.prefault("20s"),
+    history_events: count.default(2000),
+    starts_per_minute: count.default(50),
+  }),
+});
+
+export type Settings = z.output<typeof configSchema>;
+export type GroupSettings = z.output<typeof group>;
+export type ProjectSettings = z.output<typeof project>;
+export type Trigger = z.output<typeof trigger>;
+
+export const DEFAULT_GROUP: GroupSettings = group.parse({});
+export const DEFAULT_PROJECT: ProjectSettings = project.parse({});

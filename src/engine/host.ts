@@ -1,0 +1,74 @@
+import type { Client } from "@temporalio/client";
+import { openModel } from "../agent/models/index.js";
+import type { ModelSetting } from "../agent/models/settings.js";
+import type { Model } from "../agent/models/types.js";
+import { Checkouts } from "../checkout/index.js";
+import { DuetError } from "../errors.js";
+import type { Services } from "../session/services.js";
+import type { Session } from "../store/session-types.js";
+import { McpServers } from "../tools/mcp/index.js";
+import type { Tool } from "../tools/tool.js";
+
+/** Ways for a program, or a flow test, to stand in for what is outside Duet. */
+export interface HostOptions {
+  /** The default model: a setting such as `anthropic:claude-sonnet-4-5`, or one that the program made. */
+  model?: string | Model | ((session: Session) => Model);
+  /** Wraps or replaces a tool for one session. */
+  interceptTool?: (tool: Tool, session: Session) => Tool;
+}
+
+/** What a worker lends to the turns that it runs. */
+export class Host {
+  readonly mcp: McpServers;
+  readonly checkouts: Checkouts;
+  /** Set on shutdown: each turn hands itself back to Temporal after its current step. */
+  draining = false;
+  readonly #models = new Map<string, Promise<Model>>();
+
+  constructor(
+    readonly services: Services,
+    readonly temporal: Client,
+    readonly options: HostOptions,
+  ) {
+    const { config, store } = services;
+    this.mcp = new McpServers(Object.fromEntries(config.mcp_servers), config);
+    this.checkouts = new Checkouts({ dataDir: config.dataDir, sandbox: config.sandbox, hidden: this.hidden, snapshots: store.snapshots });
+  }
+
+  /** What no file tool or command may see. */
+  get hidden(): string[] {
+    const { dataDir, file } = this.services.config;
+    return file ? [dataDir, file] : [dataDir];
+  }
+
+  /** The first tag that `model_tags` maps; otherwise the session's model, the worker's, or the configured one. */
+  async model(session: Session | undefined, tags: readonly string[] = []): Promise<Model> {
+    const { config } = this.services;
+    const own = this.options.model;
+    if (typeof own === "object") return own;
+    if (typeof own === "function" && session) return own(session);
+    const chosen = session?.model ?? (typeof own === "string" ? own : undefined) ?? (config.env.DUET_MODEL || undefined);
+    // A script stands in for every model, so that an offline run stays offline.
+    const tagged = chosen?.startsWith("script:") ? undefined : tags.map((tag) => config.model_tags.get(tag)).find(Boolean);
+    if (tagged) return this.#open(tagged, config.baseDir);
+    if (chosen) return this.#open(chosen, process.cwd());
+    if (config.model) return this.#open(config.model, config.baseDir);
+    throw new DuetError(
+      "model_not_set",
+      "No model is set. Set DUET_MODEL, pass --model or add `model` to duet.yml: for example anthropic:claude-sonnet-4-5, " +
+        "openai:gpt-5, openai-compatible:NAME with DUET_MODEL_BASE_URL, or script:FILE to run offline.",
+    );
+  }
+
+  close(): Promise<void> {
+    return this.mcp.close();
+  }
+
+  #open(setting: ModelSetting, baseDir: string): Promise<Model> {
+    const key = JSON.stringify([setting, baseDir]);
+    const model = this.#models.get(key) ?? openModel(setting, { env: this.services.config.env, baseDir });
+    this.#models.set(key, model);
+    model.catch(() => this.#models.delete(key));
+    return model;
+  }
+}

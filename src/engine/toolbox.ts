@@ -1,0 +1,51 @@
+import { grants } from "../access/privileges.js";
+import type { AgentDefinition, ToolUse } from "../flow/types.js";
+import { findTool } from "../tools/registry.js";
+import { HANDLE_TOOLS } from "../tools/start-flow.js";
+import type { Tool } from "../tools/tool.js";
+import { clientTools } from "./connected-client.js";
+import type { Turn } from "./turn.js";
+
+export type Toolbox = ReadonlyMap<string, { tool: Tool; options: ToolUse["options"] }>;
+
+/** The tools that a component really gets. One that is unknown, denied or beyond the session's privileges is left out. */
+export async function openToolbox(
+  turn: Turn,
+  toolset: readonly ToolUse[],
+  mcp?: Pick<AgentDefinition, "mcpServers" | "mcpTools">,
+): Promise<Toolbox> {
+  const { session, services, host } = turn;
+  const names = toolset.map(({ name }) => name);
+  const handles = names.includes("start_flow") ? HANDLE_TOOLS.map((name) => ({ name, options: {} })) : [];
+  const outside = [...(await mcpTools(turn, names, mcp)), ...clientTools(turn)];
+  // A chat gets every outside tool of the session; an ambient flow gets those that it names.
+  const attached = outside.filter(({ name }) => turn.flow.environment !== "ambient" || mcp?.mcpServers.some((server) => name.startsWith(`${server}_`)));
+
+  const toolbox = new Map<string, { tool: Tool; options: ToolUse["options"] }>();
+  for (const { name, options } of [...attached.map(({ name }) => ({ name, options: {} })), ...handles, ...toolset]) {
+    const tool = findTool(name) ?? outside.find((candidate) => candidate.name === name);
+    if (!tool) {
+      if (turn.visit.delegation || turn.visit.chat) await turn.warn("unknown_tool", `${turn.visit.agent} runs without ${name}: Duet has no such tool.`);
+    } else if (services.config.tool_rules.get(name) === "deny") {
+      await turn.warn("tool_denied", `${turn.visit.agent} runs without ${name}: tool_rules denies it.`);
+    } else if (!tool.privilege || grants(session.privileges, tool.privilege)) {
+      toolbox.set(name, { tool: host.options.interceptTool?.(tool, session) ?? tool, options });
+    }
+  }
+  return toolbox;
+}
+
+async function mcpTools(turn: Turn, named: readonly string[], mcp?: Pick<AgentDefinition, "mcpServers" | "mcpTools">): Promise<Tool[]> {
+  const { config } = turn.services;
+  const inToolset = [...config.mcp_servers.keys()].filter((server) => named.some((name) => !findTool(name) && name.startsWith(`${server}_`)));
+  const servers = [...new Set([...(mcp?.mcpServers ?? []), ...inToolset])];
+  if (servers.length === 0 || !grants(turn.session.privileges, "run_mcp_tools")) return [];
+  if (!config.flags.mcp_client) {
+    await turn.warn("mcp_off", `${turn.visit.agent} runs without the tools of ${servers.join(", ")}: the flag mcp_client is off.`);
+    return [];
+  }
+  const request = { servers, only: mcp?.mcpTools ?? [], containerPath: turn.session.container.path, signal: turn.signal };
+  const { tools, notices } = await turn.host.mcp.tools(request);
+  for (const notice of notices) await turn.warn("mcp_server_dropped", notice);
+  return tools;
+}

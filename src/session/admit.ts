@@ -1,0 +1,129 @@
+import { randomBytes } from "node:crypto";
+import { checkBreadth, checkChain } from "../access/chain-limits.js";
+import { LOCAL_OWNER } from "../access/directory.js";
+import { LOCAL_GROUP, type Place } from "../access/index.js";
+import { DuetError } from "../errors.js";
+import { readAdditionalContext } from "../flow/additional-context.js";
+import { SHARED_CATALOG } from "../store/catalog.js";
+import type { Budget, Door, Session, SessionSpec } from "../store/session-types.js";
+import type { Runtime } from "../workflows/protocol.js";
+import { authorize } from "./authorize.js";
+import { type Grant, grantFor } from "./privileges.js";
+import { compileSubject } from "./program.js";
+import { chooseRuntime } from "./runtime.js";
+import type { Services } from "./services.js";
+import { findSubject, type Selector } from "./subject.js";
+
+const MAX_GOAL = { characters: 65_536, bytes: 130_048 };
+
+type Passed = "taskQueue" | "directory" | "branch" | "model" | "approveAll" | "resource" | "allowAgentToRequestUser" | "forkedFrom";
+
+export interface Admission extends Partial<Grant>, Pick<SessionSpec, Passed> {
+  user: string;
+  /** The caller's own GitLab token, which the session then acts with. */
+  token?: string;
+  /** Only the local owner may leave it out. */
+  place?: Place;
+  run: Selector;
+  /** Default: the flow's description. */
+  goal?: string;
+  door: Door;
+  catalog?: string;
+  environment?: string;
+  runtime?: Runtime;
+  /** A client will connect and execute the file and command tools. */
+  clientHasFiles?: boolean;
+  context?: SessionSpec["context"];
+  /** It can lower the configured budget, not raise it. */
+  budget?: Budget;
+  /** Admitting the same origin twice gives the same session. */
+  origin?: string;
+  workflowId?: string;
+  parent?: Session;
+}
+
+/** Preauthorization: who, where, which version and which runtime. It creates the session, or audits its refusal. */
+export async function admit(services: Services, admission: Admission): Promise<Session> {
+  const { store, vault } = services;
+  const { origin, parent, token } = admission;
+  try {
+    const session =
+      (origin === undefined ? undefined : await store.sessions.findByOrigin(origin)) ?? (await create(services, admission));
+    if (token && session.status === "created") await vault.keep(session.id, token);
+    return session;
+  } catch (error) {
+    if (error instanceof DuetError && !/^(store_|fenced)/.test(error.code)) {
+      const run = "inline" in admission.run ? "inline" : admission.run;
+      const details = { code: error.code, place: admission.place?.ref, run, door: admission.door };
+      await store.audit.record({ action: "session_refused", user: admission.user, sessionId: parent?.id, details });
+    }
+    throw error;
+  }
+}
+
+export function newWorkflowId(): string {
+  return `duo-session-${randomBytes(6).toString("hex")}`;
+}
+
+async function create(services: Services, admission: Admission): Promise<Session> {
+  const { access, config, store } = services;
+  const { parent, catalog = SHARED_CATALOG, context = [] } = admission;
+  const user = await access.user(admission.user);
+  const place = admission.place ?? (user === LOCAL_OWNER ? { kind: "project", ref: `${LOCAL_GROUP}/project` } : undefined);
+  if (!place) throw new DuetError("invalid_request", "Name the project or the namespace that the session runs in.");
+  const container = await access.container(user, place);
+  const { subject, description } = await findSubject(services, store.catalog(catalog), user, container, admission.run);
+  const goal = checkGoal(admission.goal ?? description);
+  const { flow } = await compileSubject(services, { subject, catalog });
+  const isAgent = subject.type === "agent";
+  const runtime = chooseRuntime({
+    codingEnvironment: flow.codingEnvironment,
+    isAgent,
+    agentsOnWorkhorse: config.flags.mcp_duo_agent_sessions_on_workhorse,
+    clientHasFiles: admission.clientHasFiles,
+    override: admission.runtime,
+  });
+  const ownFiles = Boolean(admission.clientHasFiles || admission.directory);
+  const { taskQueue, directory, branch, model, approveAll, resource, allowAgentToRequestUser, forkedFrom } = admission;
+  const spec: SessionSpec = {
+    goal,
+    container,
+    subject,
+    catalog,
+    door: admission.door,
+    environment: admission.environment ?? (isAgent && runtime === "workhorse" ? "chat" : "ambient"),
+    chatStyle: flow.environment === "chat" || undefined,
+    runtime,
+    ...grantFor({ subject, runtime, ownFiles, privileges: admission.privileges, preApproved: admission.preApproved }),
+    composite: !isAgent && subject.from !== "inline" && !ownFiles && user !== LOCAL_OWNER,
+    context,
+    budget: parent ? parent.budget : budgetFor(services, admission.budget),
+    depth: parent ? parent.depth + 1 : 0,
+    ...{ taskQueue, directory, branch, model, approveAll, resource, allowAgentToRequestUser, forkedFrom },
+  };
+  await authorize(services, { ...spec, user: user.username });
+  if (parent) checkChain(parent, user, container);
+  readAdditionalContext(flow.contextCategories, context);
+  const workflowId = admission.workflowId ?? newWorkflowId();
+  return store.sessions.create({ origin: admission.origin, workflowId, user: user.username, spec, parent }, checkBreadth);
+}
+
+function checkGoal(goal: string): string {
+  if (goal.length <= MAX_GOAL.bytes && [...goal].length <= MAX_GOAL.characters && Buffer.byteLength(goal) <= MAX_GOAL.bytes) {
+    return goal;
+  }
+  throw new DuetError(
+    "goal_too_long",
+    `The goal has ${Buffer.byteLength(goal)} bytes. The limit is ${MAX_GOAL.characters} characters and ${MAX_GOAL.bytes} bytes.`,
+  );
+}
+
+function budgetFor({ config }: Services, asked: Budget = {}): SessionSpec["budget"] {
+  const least = (a?: number, b?: number): number | undefined => (a && b ? Math.min(a, b) : (a ?? b));
+  const budget: Budget = {
+    tokens: least(config.budget.tokens, asked.tokens),
+    modelCalls: least(config.budget.model_calls, asked.modelCalls),
+    seconds: least(config.budget.time && config.budget.time / 1000, asked.seconds),
+  };
+  return Object.values(budget).some(Boolean) ? { ...budget, startedAt: Date.now() } : undefined;
+}

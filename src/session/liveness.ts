@@ -1,0 +1,34 @@
+import { type Client, WorkflowFailedError, WorkflowNotFoundError } from "@temporalio/client";
+import { ApplicationFailure } from "@temporalio/common";
+import type { Store } from "../store/index.js";
+import type { Session } from "../store/session-types.js";
+import { ENDED, type Ending } from "../workflows/protocol.js";
+
+/** The session as it really stands. A workflow that was terminated, or could not reach the store, left no ending. */
+export async function reconcile(store: Store, temporal: Client, session: Session): Promise<Session> {
+  if (ENDED.includes(session.status)) return session;
+  const ending = await endingInTemporal(temporal, session);
+  if (!ending) return session;
+  const current = await store.sessions.get(session.id);
+  // It may have been retried meanwhile, under another workflow.
+  return current.workflowId === session.workflowId ? store.sessions.end(session, ending.status, ending.error) : current;
+}
+
+async function endingInTemporal(temporal: Client, session: Session): Promise<Ending | undefined> {
+  const handle = temporal.workflow.getHandle(session.workflowId);
+  try {
+    const { status } = await temporal.withDeadline(Date.now() + 3000, () => handle.describe());
+    if (status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW") return undefined;
+    if (status.name === "COMPLETED") return { status: "finished" };
+    const cause = await handle.result().catch((error: unknown) => error instanceof WorkflowFailedError && error.cause);
+    if (cause instanceof ApplicationFailure) {
+      return { status: "failed", error: { code: cause.type ?? "internal_error", message: cause.message } };
+    }
+    const what = status.name.toLowerCase().replace("_", " ");
+    return { status: "stopped", error: { code: status.name.toLowerCase(), message: `The workflow was ${what} in Temporal.` } };
+  } catch (error) {
+    // A created session has no workflow yet. And when Temporal cannot be asked, the store's word is all there is.
+    if (!(error instanceof WorkflowNotFoundError) || session.status === "created") return undefined;
+    return { status: "stopped", error: { code: "workflow_missing", message: "Temporal no longer has the session's workflow." } };
+  }
+}

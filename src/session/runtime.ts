@@ -1,0 +1,36 @@
+import { DuetError } from "../errors.js";
+import type { Flow } from "../flow/types.js";
+import type { Runtime } from "../workflows/protocol.js";
+
+export interface RuntimeQuestion {
+  codingEnvironment: Flow["codingEnvironment"];
+  isAgent: boolean;
+  /** The flag `mcp_duo_agent_sessions_on_workhorse`. */
+  agentsOnWorkhorse: boolean;
+  /** A connected client executes the file and command tools, so Duet needs no checkout. */
+  clientHasFiles?: boolean;
+  override?: Runtime;
+  /** Where the session has run so far. */
+  last?: Runtime;
+}
+
+/** The one choice of where a session's turns run, for every door. */
+export function chooseRuntime(question: RuntimeQuestion): Runtime {
+  const { codingEnvironment, isAgent, agentsOnWorkhorse, clientHasFiles, override, last } = question;
+  if (last) {
+    if (override && override !== last) {
+      throw new DuetError("runtime_mismatch", `The session runs on ${last}, and cannot move to ${override}.`);
+    }
+    return last;
+  }
+  const needsCheckout = codingEnvironment === "full" && !clientHasFiles;
+  if (override === "workhorse" && needsCheckout) {
+    throw new DuetError(
+      "unsupported_environment",
+      "The workhorse runtime has no checkout, so it runs only flows with `coding_environment: none`.",
+    );
+  }
+  if (override) return override;
+  if (clientHasFiles) return "workhorse";
+  return needsCheckout || (isAgent && !agentsOnWorkhorse) ? "ci" : "workhorse";
+}

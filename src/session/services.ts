@@ -1,0 +1,30 @@
+import { Access } from "../access/index.js";
+import { TokenVault } from "../access/secrets.js";
+import { Compiler } from "../catalog/compile.js";
+import type { CatalogContext } from "../catalog/context.js";
+import { readShippedPrompts } from "../catalog/files.js";
+import { type ConfigOptions, loadConfig, secretsOf } from "../config/index.js";
+import { prepareDataDir } from "../data-dir.js";
+import { openStore } from "../store/index.js";
+
+/** One installation, as every process sees it. */
+export interface Services extends CatalogContext {
+  vault: TokenVault;
+  /** Values to redact from everything that is journaled. */
+  secrets: readonly string[];
+}
+
+export async function openServices(options: ConfigOptions): Promise<Services> {
+  const config = await loadConfig(options);
+  const prompts = config.prompts === undefined ? undefined : await readShippedPrompts(config.prompts);
+  await prepareDataDir(config.dataDir);
+  const store = await openStore({ url: config.env.DUET_DATABASE_URL, dataDir: config.dataDir });
+  return {
+    config,
+    store,
+    access: new Access(config),
+    compiler: new Compiler(prompts, [...config.mcp_servers.keys()]),
+    vault: new TokenVault(config, store.tokens),
+    secrets: secretsOf(config),
+  };
+}

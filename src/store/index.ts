@@ -1,0 +1,73 @@
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { DuetError, messageOf } from "../errors.js";
+import { Attachments } from "./attachments.js";
+import { AuditStore } from "./audit.js";
+import { CatalogStore } from "./catalog.js";
+import type { Changes } from "./changes.js";
+import { ClientCalls } from "./client-calls.js";
+import type { Database } from "./database.js";
+import { Journal } from "./journal.js";
+import { Leases } from "./leases.js";
+import { migrate } from "./migrations.js";
+import { RequestStore } from "./requests.js";
+import { SessionStore } from "./sessions.js";
+
+export interface Store {
+  /** Tells this database from every other, so that names made from session ids never collide. */
+  id: string;
+  sessions: SessionStore;
+  journal: Journal;
+  requests: RequestStore;
+  catalog(scope: string): CatalogStore;
+  audit: AuditStore;
+  leases: Leases;
+  snapshots: Attachments;
+  tokens: Attachments;
+  clientCalls: ClientCalls;
+  changes: Changes;
+  close(): Promise<void>;
+}
+
+/** PostgreSQL when `url` is given, else SQLite in the data directory. */
+export async function openStore({ url, dataDir }: { url?: string; dataDir: string }): Promise<Store> {
+  const file = join(dataDir, "duet.db");
+  let database: Database | undefined;
+  try {
+    database = url ? (await import("./postgres.js")).openPostgres(url) : (await import("./sqlite.js")).openSqlite(file);
+    await migrate(database);
+    return storeOn(database, await storeId(database));
+  } catch (error) {
+    await database?.close();
+    if (error instanceof DuetError) throw error;
+    const place = url ? "the database at DUET_DATABASE_URL" : file;
+    const cause = error instanceof AggregateError ? error.errors[0] : error;
+    throw new DuetError("store_unavailable", `Cannot open ${place}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function storeOn(database: Database, id: string): Store {
+  return {
+    id,
+    sessions: new SessionStore(database),
+    journal: new Journal(database),
+    requests: new RequestStore(database),
+    catalog: (scope) => new CatalogStore(database, scope),
+    audit: new AuditStore(database),
+    leases: new Leases(database),
+    snapshots: new Attachments(database, "checkout"),
+    tokens: new Attachments(database, "token"),
+    clientCalls: new ClientCalls(database),
+    changes: database.changes,
+    close: () => database.close(),
+  };
+}
+
+async function storeId({ db }: Database): Promise<string> {
+  await db
+    .insertInto("settings")
+    .values({ key: "id", value: randomBytes(4).toString("hex") })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  return (await db.selectFrom("settings").select("value").where("key", "=", "id").executeTakeFirstOrThrow()).value;
+}

@@ -1,0 +1,70 @@
+import type { Generated } from "kysely";
+
+/** Times are milliseconds since the epoch. Text from outside is kept in JSON columns, which can hold any character. */
+export interface Tables {
+  sessions: {
+    id: Generated<number>;
+    /** What makes creation idempotent: a workflow run, a parent's tool call or a webhook delivery. */
+    origin: string | null;
+    workflow_id: string;
+    username: string;
+    container: string;
+    name: string;
+    parent_id: number | null;
+    root_id: number | null;
+    spec: string;
+    status: string;
+    halted: Generated<number>;
+    position: string | null;
+    answer: string | null;
+    error: string | null;
+    last_seq: Generated<number>;
+    steps: Generated<number>;
+    chain_calls: Generated<number>;
+    chain_tokens: Generated<number>;
+    created_at: number;
+    updated_at: number;
+  };
+  threads: { session_id: number; name: string; epoch: number; draft: string | null };
+  journal: { session_id: number; seq: number; step: number; thread: string; kind: string; at: number; data: string };
+  requests: { session_id: number; seq: number; kind: string; open: number };
+  attachments: { session_id: number; name: string; version: string; data: Uint8Array };
+  client_calls: { session_id: number; id: string; action: string; response: string | null; created_at: number };
+  catalog_items: {
+    scope: string;
+    id: number;
+    type: string;
+    name: string;
+    description: string;
+    visibility: string;
+    project: string | null;
+    deleted_at: number | null;
+  };
+  catalog_versions: {
+    id: Generated<number>;
+    scope: string;
+    item_id: number;
+    version: string;
+    content: string;
+    released_at: number;
+  };
+  catalog_dependencies: { version_id: number; position: number; item_type: string; item_id: number; version: string };
+  catalog_consumers: {
+    id: Generated<number>;
+    scope: string;
+    item_id: number;
+    container: string;
+    pinned_version: string | null;
+    from_file: number;
+  };
+  audit_events: {
+    id: Generated<number>;
+    at: number;
+    action: string;
+    username: string;
+    session_id: number | null;
+    details: string;
+  };
+  leases: { key: string; holder: string; expires_at: number };
+  settings: { key: string; value: string };
+}

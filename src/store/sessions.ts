@@ -1,0 +1,252 @@
+import { type Selectable, sql } from "kysely";
+import { DuetError } from "../errors.js";
+import { ENDED, type Failure, type Status } from "../workflows/protocol.js";
+import type { Database, Db } from "./database.js";
+import type { Tables } from "./schema.js";
+import type { Budget, Session, SessionRef, SessionSpec } from "./session-types.js";
+
+export interface NewSession {
+  /** Creating a second session with the same origin returns the first. */
+  origin?: string;
+  workflowId: string;
+  user: string;
+  spec: SessionSpec;
+  parent?: SessionRef;
+}
+
+export interface SessionFilter {
+  user?: string;
+  container?: string;
+  statuses?: readonly Status[];
+  /** Whether it, or a session in the chain that it began, has a request open. */
+  waiting?: boolean;
+  rootsOnly?: boolean;
+  /** Leaves out sessions of these flows and agents. */
+  except?: readonly string[];
+  updatedBefore?: number;
+  /** Only older sessions than this id. */
+  before?: number;
+  limit: number;
+}
+
+export const fromJson = <T>(text: string | null): T | undefined => (text === null ? undefined : JSON.parse(text));
+
+/** One row per session: what was admitted, and a projection of where it stands. */
+export class SessionStore {
+  constructor(private readonly database: Database) {}
+
+  /** `admitChild` sees how many children the parent has, and throws to refuse one more. */
+  create(session: NewSession, admitChild?: (siblings: number) => void): Promise<Session> {
+    const { origin, parent, spec } = session;
+    return this.database.write(parent?.rootId, async (tx) => {
+      // The parent's row is locked first: otherwise two parallel starts would both see a free slot.
+      if (parent) await lockRunning(tx, parent.id);
+      const existing = origin === undefined ? undefined : await byOrigin(tx, origin);
+      if (existing) return existing;
+      if (parent) {
+        const siblings = await tx
+          .selectFrom("sessions")
+          .select("id")
+          .where("root_id", "=", parent.rootId)
+          .where("parent_id", "=", parent.id)
+          .execute();
+        admitChild?.(siblings.length);
+      }
+      const now = Date.now();
+      const row = await tx
+        .insertInto("sessions")
+        .values({
+          origin,
+          workflow_id: session.workflowId,
+          username: session.user,
+          container: spec.container.path.toLowerCase(),
+          name: spec.subject.from === "foundational" ? spec.subject.reference : spec.subject.from,
+          parent_id: parent?.id,
+          root_id: parent?.rootId,
+          spec: JSON.stringify(spec),
+          status: "created",
+          created_at: now,
+          updated_at: now,
+        })
+        // Updating nothing, so that a racing insert of the same origin still gets the row back.
+        .onConflict((conflict) => conflict.column("origin").doUpdateSet({ origin: origin ?? null }))
+        .returningAll()
+        .executeTakeFirstOrThrow();
+      return toSession(row);
+    });
+  }
+
+  async find(id: number): Promise<Session | undefined> {
+    if (!Number.isInteger(id) || Math.abs(id) >= 2 ** 31) return undefined;
+    const row = await this.database.db.selectFrom("sessions").selectAll().where("id", "=", id).executeTakeFirst();
+    return row && toSession(row);
+  }
+
+  async get(id: number): Promise<Session> {
+    const session = await this.find(id);
+    if (!session) throw new DuetError("session_not_found", `There is no session ${id}.`);
+    return session;
+  }
+
+  findByOrigin(origin: string): Promise<Session | undefined> {
+    return byOrigin(this.database.db, origin);
+  }
+
+  /** The newest, since a workflow id can be used again. */
+  async findByWorkflow(workflowId: string): Promise<Session | undefined> {
+    const row = await this.database.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("workflow_id", "=", workflowId)
+      .orderBy("id", "desc")
+      .executeTakeFirst();
+    return row && toSession(row);
+  }
+
+  /** Newest first. */
+  async list(filter: SessionFilter): Promise<Session[]> {
+    const { db } = this.database;
+    let query = db.selectFrom("sessions").selectAll().orderBy("id", "desc").limit(filter.limit);
+    if (filter.user !== undefined) query = query.where("username", "=", filter.user);
+    if (filter.container !== undefined) query = query.where("container", "=", filter.container.toLowerCase());
+    if (filter.statuses?.length) query = query.where("status", "in", filter.statuses);
+    if (filter.except?.length) query = query.where("name", "not in", filter.except);
+    if (filter.rootsOnly) query = query.where("parent_id", "is", null);
+    if (filter.before !== undefined) query = query.where("id", "<", filter.before);
+    if (filter.updatedBefore !== undefined) query = query.where("updated_at", "<", filter.updatedBefore);
+    if (filter.waiting !== undefined) {
+      const asking = db.selectFrom("requests").innerJoin("sessions as s", "s.id", "session_id").where("open", "=", 1);
+      const ids = asking.select("s.id").union(asking.select(sql<number>`coalesce(s.root_id, s.id)`.as("id")));
+      query = query.where("id", filter.waiting ? "in" : "not in", ids);
+    }
+    return (await query.execute()).map(toSession);
+  }
+
+  /** Children, their children and so on, each after its parent. */
+  async descendants(session: SessionRef): Promise<Session[]> {
+    const chain = await this.database.db
+      .selectFrom("sessions")
+      .selectAll()
+      .where("root_id", "=", session.rootId)
+      .orderBy("id")
+      .execute();
+    const inside = new Set<number | null>([session.id]);
+    return chain.filter((row) => inside.has(row.parent_id) && inside.add(row.id)).map(toSession);
+  }
+
+  async amend(session: SessionRef, changes: Partial<SessionSpec>): Promise<void> {
+    await this.database.write(session.rootId, async (tx) => {
+      const { spec } = await touch(tx, session.id).returning("spec").executeTakeFirstOrThrow();
+      await touch(tx, session.id)
+        .set({ spec: JSON.stringify({ ...JSON.parse(spec), ...changes }) })
+        .execute();
+    });
+  }
+
+  /** Refuses every further append and claim, also from attempts that are still running. */
+  async halt(session: SessionRef): Promise<void> {
+    await this.database.write(session.rootId, (tx) => fence(tx, session.id));
+  }
+
+  /** Ends a session unless it has ended already, and returns it. `only` narrows the statuses that may be ended. */
+  end(session: SessionRef, status: Status, error?: Failure, only?: readonly Status[]): Promise<Session> {
+    const { id } = session;
+    return this.database.write(session.rootId, async (tx) => {
+      const ended = await touch(tx, id)
+        .set({ status, error: error ? JSON.stringify(error) : null })
+        .where("status", only ? "in" : "not in", only ?? ENDED)
+        .executeTakeFirst();
+      if (ended.numUpdatedRows > 0) {
+        await fence(tx, id);
+        await tx.deleteFrom("requests").where("session_id", "=", id).execute();
+        await tx.deleteFrom("client_calls").where("session_id", "=", id).execute();
+        // A session that can be retried keeps its edits. Nobody's token outlives it.
+        const attachments = tx.deleteFrom("attachments").where("session_id", "=", id);
+        await (status === "finished" ? attachments : attachments.where("name", "=", "token")).execute();
+      }
+      return toSession(await tx.selectFrom("sessions").selectAll().where("id", "=", id).executeTakeFirstOrThrow());
+    });
+  }
+
+  /** Makes a failed or stopped session ready for a new workflow. False if it is in any other status. */
+  reopen(session: SessionRef, workflowId: string): Promise<boolean> {
+    return this.database.write(session.rootId, async (tx) => {
+      const result = await touch(tx, session.id)
+        .set({ status: "created", workflow_id: workflowId, error: null, halted: 0, steps: 0 })
+        .where("status", "in", ["failed", "stopped"])
+        .executeTakeFirst();
+      return result.numUpdatedRows > 0;
+    });
+  }
+
+  /** Counts one model call against the chain's budget, or names the part of it that is used up. */
+  spendCall(rootId: number, budget: Budget): Promise<"tokens" | "modelCalls" | undefined> {
+    return this.database.write(undefined, async (tx) => {
+      const used = await touch(tx, rootId).returning(["chain_calls", "chain_tokens"]).executeTakeFirstOrThrow();
+      if (used.chain_tokens >= (budget.tokens ?? Infinity)) return "tokens";
+      if (used.chain_calls >= (budget.modelCalls ?? Infinity)) return "modelCalls";
+      await touch(tx, rootId)
+        .set({ chain_calls: used.chain_calls + 1 })
+        .execute();
+      return undefined;
+    });
+  }
+
+  /** Removes sessions with their journals, and the catalogs that were made only for them. */
+  async remove(ids: readonly number[], catalogs: readonly string[]): Promise<void> {
+    await this.database.write(undefined, async (tx) => {
+      await tx.deleteFrom("sessions").where("id", "in", ids).execute();
+      for (const scope of catalogs) {
+        const users = tx.selectFrom("sessions").select("id").where("spec", "like", `%"catalog":"${scope}"%`);
+        if (await users.limit(1).executeTakeFirst()) continue;
+        for (const table of ["catalog_consumers", "catalog_versions", "catalog_items"] as const) {
+          await tx.deleteFrom(table).where("scope", "=", scope).execute();
+        }
+      }
+    });
+  }
+}
+
+/** An update of a session's row, which also locks the row until the transaction ends. */
+// biome-ignore lint/nursery/useExplicitReturnType: the builder's type is Kysely's to spell
+export function touch(tx: Db, id: number) {
+  return tx.updateTable("sessions").set({ updated_at: Date.now() }).where("id", "=", id);
+}
+
+export class Fenced extends DuetError {
+  constructor(sessionId: number) {
+    super("fenced", `Session ${sessionId} has ended, or a newer attempt has taken this turn over.`);
+  }
+}
+
+async function lockRunning(tx: Db, id: number): Promise<void> {
+  const row = await touch(tx, id).returning("halted").executeTakeFirst();
+  if (row?.halted !== 0) throw new Fenced(id);
+}
+
+async function fence(tx: Db, id: number): Promise<void> {
+  await touch(tx, id).set({ halted: 1 }).execute();
+  await tx.updateTable("threads").set({ epoch: sql`epoch + 1`, draft: null }).where("session_id", "=", id).execute();
+}
+
+async function byOrigin(db: Db, origin: string): Promise<Session | undefined> {
+  const row = await db.selectFrom("sessions").selectAll().where("origin", "=", origin).executeTakeFirst();
+  return row && toSession(row);
+}
+
+function toSession(row: Selectable<Tables["sessions"]>): Session {
+  return {
+    ...(JSON.parse(row.spec) as SessionSpec),
+    id: row.id,
+    workflowId: row.workflow_id,
+    user: row.username,
+    parentId: row.parent_id ?? undefined,
+    rootId: row.root_id ?? row.id,
+    status: row.status as Status,
+    position: fromJson(row.position),
+    answer: fromJson(row.answer),
+    error: fromJson(row.error),
+    createdAt: row.created_at,
+    updatedAt: row.updated_at,
+  };
+}

@@ -1,0 +1,86 @@
+import Sqlite from "better-sqlite3";
+import { CompiledQuery, type DatabaseConnection, type Driver, Kysely, SqliteDialect, sql } from "kysely";
+import { LRUCache } from "lru-cache";
+import { DuetError } from "../errors.js";
+import { Changes } from "./changes.js";
+import type { Database, Db } from "./database.js";
+import type { Tables } from "./schema.js";
+
+const BUSY_TIMEOUT_MS = 5000;
+const POLL_MS = 40;
+
+/** Takes the write lock at `BEGIN`: a transaction that upgrades later fails at once, whatever the busy timeout. */
+class ImmediateDialect extends SqliteDialect {
+  override createDriver(): Driver {
+    const driver = super.createDriver();
+    driver.beginTransaction = async (connection: DatabaseConnection) => {
+      await connection.executeQuery(CompiledQuery.raw("begin immediate"));
+    };
+    return driver;
+  }
+}
+
+export function openSqlite(file: string): Database {
+  const sqlite = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
+  sqlite.pragma("journal_mode = WAL");
+  sqlite.pragma("synchronous = FULL");
+  sqlite.pragma("foreign_keys = ON");
+
+  const statements = new LRUCache<string, Sqlite.Statement>({ max: 300, memoMethod: (text) => sqlite.prepare(text) });
+  const db = new Kysely<Tables>({
+    dialect: new ImmediateDialect({
+      database: {
+        close: () => sqlite.close(),
+        // SQLite rolls back by itself when the disk is full. A second rollback would fail and hide the cause.
+        prepare: (text) => statements.memo(text === "rollback" && !sqlite.inTransaction ? "select 1" : text),
+      },
+    }),
+  });
+
+  // SQLite cannot push. `data_version` moves when another process commits, and reading it touches no table.
+  const changes = new Changes((followers) => {
+    const version = (): unknown => sqlite.pragma("data_version", { simple: true });
+    let seen = version();
+    const timer = setInterval(() => {
+      const now = version();
+      if (now !== seen) followers.announce();
+      seen = now;
+    }, POLL_MS).unref();
+    return () => clearInterval(timer);
+  });
+
+  const transaction = <T>(work: (tx: Db) => Promise<T>): Promise<T> =>
+    db
+      .transaction()
+      .execute(work)
+      .catch((error: unknown) => {
+        throw explain(error, file);
+      });
+
+  return {
+    db,
+    changes,
+    types: { serial: sql`integer primary key autoincrement`, bytes: sql`blob` },
+    exclusively: transaction,
+    async write(rootId, work) {
+      const result = await transaction(work);
+      if (rootId !== undefined) changes.announce(rootId);
+      return result;
+    },
+    async close() {
+      changes.close();
+      await db.destroy();
+    },
+  };
+}
+
+function explain(error: unknown, file: string): unknown {
+  if (!(error instanceof Sqlite.SqliteError)) return error;
+  if (error.code === "SQLITE_FULL" || error.code.startsWith("SQLITE_IOERR")) {
+    return new DuetError("store_full", `Cannot write to ${file} (${error.message}). Free some disk space, then retry.`);
+  }
+  if (error.code.startsWith("SQLITE_BUSY")) {
+    return new DuetError("store_unavailable", `Another process has held ${file} for over ${BUSY_TIMEOUT_MS / 1000} s.`);
+  }
+  return error;
+}

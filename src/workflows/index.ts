@@ -1,0 +1,1 @@
+export { duoSession } from "./session.js";

@@ -1,0 +1,160 @@
+/**
+ * The names and payloads that cross Temporal. They are ids, counters and short labels: content stays in the store.
+ * Open sessions' histories hold these shapes, so a change must keep the old ones readable.
+ */
+
+export const WORKFLOW_TYPE = "duoSession";
+
+/** Workflows run here, and so do `workhorse` turns, which lets Temporal hand a turn over without a round trip. */
+export const TASK_QUEUE = "duet";
+
+export type Runtime = "workhorse" | "ci";
+
+export const TURN_QUEUES: Record<Runtime, string> = { workhorse: TASK_QUEUE, ci: "duet-ci" };
+
+export const STATUSES = [
+  "created",
+  "running",
+  "input_required",
+  "tool_call_approval_required",
+  "finished",
+  "failed",
+  "stopped",
+] as const;
+
+export type Status = (typeof STATUSES)[number];
+
+export const ENDED: readonly Status[] = ["finished", "failed", "stopped"];
+
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+/** Where a flow or a subagent stands: one visit to one thread. The journal holds the rest. */
+export interface Position {
+  thread: string;
+  visit: string;
+  /** How the trace names it. */
+  label: string;
+}
+
+export type RequestKind = "input" | "approval" | "tool_approval";
+
+export interface Question {
+  requestId: string;
+  agent: string;
+  kind: RequestKind;
+  summary: string;
+}
+
+export function requestIdOf(sessionId: number, seq: number): string {
+  return `${sessionId}-${seq}`;
+}
+
+export function parseRequestId(requestId: string): { sessionId: number; seq: number } {
+  const [sessionId, seq] = requestId.split("-").map(Number);
+  return { sessionId: sessionId ?? Number.NaN, seq: seq ?? Number.NaN };
+}
+
+export function statusWhileAsking(open: readonly RequestKind[]): Status {
+  if (open.includes("tool_approval")) return "tool_call_approval_required";
+  return open.length > 0 ? "input_required" : "running";
+}
+
+/** A person's answer to one request. */
+export interface Decision {
+  event: "approve" | "reject" | "modify" | "response";
+  text?: string;
+  /** Do not ask again in this session for the same tool and arguments. */
+  remember?: boolean;
+  /** Who answered, when a door knows. */
+  by?: string;
+}
+
+export interface Accepted extends Decision {
+  requestId: string;
+}
+
+export interface SessionResult {
+  id: number;
+  status: Status;
+  answer: string | null;
+}
+
+export interface SessionStatus {
+  /** Null until preauthorization has made the session. */
+  id: number | null;
+  status: Status;
+  requests: Question[];
+  children: { id: number; workflowId: string; status: Status }[];
+}
+
+/** What a workflow needs to know of its session. */
+export interface Admitted {
+  id: number;
+  title: string;
+  turnQueue: string;
+  /** Turn slots are shared evenly between these. */
+  fairnessKey: string;
+  heartbeatTimeoutMs: number;
+  waitLimitMs: number;
+  /** Continue as new after this many events, if Temporal has not suggested it sooner. */
+  historyLimit: number;
+  /** When the chain's wall-time budget ends, and what to say then. */
+  deadline?: { at: number; failure: Failure };
+  /** The workflows that hear when this one waits or ends: its parent's and its root's. */
+  reportTo: string[];
+}
+
+export interface ChildStart {
+  id: number;
+  workflowId: string;
+  title: string;
+}
+
+/** What a session tells its parent and its root. */
+export interface ChildReport {
+  id: number;
+  workflowId: string;
+  status: Status;
+  requests: (Question & { thread: string })[];
+}
+
+export interface TurnInput {
+  sessionId: number;
+  position: Position;
+  answers: Accepted[];
+  /** The children whose workflows have been started. */
+  children: number[];
+}
+
+export type TurnEnd =
+  | { kind: "moved"; to: Position }
+  /** The flow reached `end`, or a subagent has its answer. */
+  | { kind: "done" }
+  | { kind: "delegates"; to: Position[] }
+  | { kind: "asks"; questions: Question[] }
+  | { kind: "starts"; children: ChildStart[] }
+  | { kind: "awaits"; children: number[] }
+  /** Run the same turn again later: the model said to, or the worker is shutting down. */
+  | { kind: "pauses"; ms: number; reason: string };
+
+/** `steps` is what the turn did, for Temporal's Web UI. It is empty when the turn found nothing new to do. */
+export type TurnOutcome = TurnEnd & { steps: string[] };
+
+export interface Ending {
+  status: "finished" | "failed" | "stopped";
+  error?: Failure;
+}
+
+export interface Activities {
+  preauthorize(input: { request: unknown; workflowId: string; firstRunId: string }): Promise<Admitted>;
+  resolveCatalog(sessionId: number): Promise<{ agents: string[]; position: Position }>;
+  runTurn(input: TurnInput): Promise<TurnOutcome>;
+  showRequests(sessionId: number, requests: Pick<Question, "requestId" | "kind">[]): Promise<void>;
+  logIgnored(sessionId: number, messages: string[]): Promise<void>;
+  halt(sessionId: number): Promise<void>;
+  /** `running` lists the workflows of a stopped session's descendants. */
+  finish(sessionId: number, ending: Ending): Promise<SessionResult & { running: string[] }>;
+}

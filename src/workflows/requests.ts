@@ -1,0 +1,74 @@
+import { ApplicationFailure } from "@temporalio/workflow";
+import type * as z from "zod/mini";
+import { type ApprovalPayload, approvalPayload, type InputPayload, inputPayload } from "./messages.js";
+import type { Accepted, Decision, Question } from "./protocol.js";
+
+export interface Pending extends Question {
+  /** The requests of one thread form a batch. */
+  thread: string;
+  /** Set on a descendant's request: the workflow that takes its answer. */
+  workflowId?: string;
+}
+
+/** A valid message, and the open requests that it settles. */
+export interface Settlement {
+  requests: Pending[];
+  decision: Decision;
+  /** The same message, for passing on to a descendant. */
+  signal: { name: "input"; payload: InputPayload } | { name: "approval"; payload: ApprovalPayload };
+}
+
+/** Each of these throws the reason when the message is malformed or nothing is waiting for it. */
+export function matchInput(message: unknown, open: readonly Pending[]): Settlement {
+  const payload = parse(inputPayload, message, "input");
+  const takingText = open.filter((request) => request.kind !== "tool_approval");
+  const named = open.find((request) => request.requestId === payload.requestId);
+  if (named ? named.kind === "tool_approval" : open.length > 0 && takingText.length === 0) {
+    throw refusal("approval_expected", "The session is waiting for a tool call to be approved or rejected, not for text.");
+  }
+  const requests = addressed(takingText, payload.requestId);
+  const event = requests[0]?.kind === "approval" ? "modify" : "response";
+  return { requests, decision: { event, text: payload.text, by: payload.user }, signal: { name: "input", payload } };
+}
+
+export function matchApproval(message: unknown, open: readonly Pending[]): Settlement {
+  const payload = parse(approvalPayload, message, "approval");
+  const text = payload.message?.trim() ? payload.message : undefined;
+  const event = payload.approved ? "approve" : text ? "modify" : "reject";
+  return {
+    requests: addressed(open, payload.requestId),
+    decision: { event, text, remember: payload.remember, by: payload.user },
+    signal: { name: "approval", payload },
+  };
+}
+
+export function accepted({ requests, decision }: Settlement): Accepted[] {
+  return requests.map(({ requestId }) => ({ ...decision, requestId }));
+}
+
+/** The request with this id or, without an id, the one open batch. */
+function addressed(open: readonly Pending[], requestId: string | undefined): Pending[] {
+  if (requestId !== undefined) {
+    const named = open.filter((request) => request.requestId === requestId);
+    if (named.length === 0) throw refusal("stale_request", `Request ${requestId} is not open.`);
+    return named;
+  }
+  const [first] = open;
+  if (!first) throw refusal("not_waiting", "The session is not waiting for an answer.");
+  if (open.some(({ thread, workflowId }) => thread !== first.thread || workflowId !== first.workflowId)) {
+    const ids = open.map((request) => request.requestId).join(", ");
+    throw refusal("ambiguous_request", `Several agents are waiting. Name the request to answer: ${ids}.`);
+  }
+  return [...open];
+}
+
+function parse<T>(schema: z.ZodMiniType<T>, message: unknown, name: string): T {
+  const result = schema.safeParse(message);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(({ path, message }) => `${path.join(".") || "its payload"} ${message}`);
+  throw refusal("invalid_message", `Malformed ${name}: ${problems.join("; ")}.`);
+}
+
+function refusal(code: string, message: string): ApplicationFailure {
+  return ApplicationFailure.nonRetryable(message, code);
+}

@@ -1,0 +1,126 @@
+import {
+  ActivityFailure,
+  ApplicationFailure,
+  allHandlersFinished,
+  CancellationScope,
+  CancelledFailure,
+  condition,
+  continueAsNew,
+  isCancellation,
+  setCurrentDetails,
+  sleep,
+  TemporalFailure,
+  workflowInfo,
+} from "@temporalio/workflow";
+import { quick } from "./activities.js";
+import { reportUp, signalQuietly } from "./chain.js";
+import { handleMessages } from "./handlers.js";
+import { stopSignal } from "./messages.js";
+import type { Admitted, Ending, Failure, SessionResult } from "./protocol.js";
+import { type Carried, SessionState } from "./state.js";
+import { Walk } from "./walk.js";
+
+/**
+ * One Duo session. `request` is `{user, project, goal, flow}` or `{user, project, goal, agent}`; Duet's own doors
+ * pass `{session}`, having admitted it already. `carried` comes only from this workflow's previous run.
+ */
+export async function duoSession(request: unknown, carried?: Carried): Promise<SessionResult> {
+  const { workflowId, firstExecutionRunId: firstRunId, continuedFromExecutionRunId } = workflowInfo();
+  const state = new SessionState(continuedFromExecutionRunId ? carried : undefined);
+  handleMessages(state);
+
+  state.session ??= await CancellationScope.nonCancellable(() =>
+    quick("Check the user and the flow").preauthorize({ request, workflowId, firstRunId }),
+  ).catch((error: unknown) => fail(failureOf(error)));
+  const { session } = state;
+
+  const walk = new Walk(state, session);
+  const work = new CancellationScope();
+  work
+    .run(() => Promise.race([walkFlow(state, session, walk), logIgnored(state, session), keepDeadline(session)]))
+    .then(
+      () => state.end({ status: "finished" }),
+      (error: unknown) => state.end(endingOf(error)),
+    );
+
+  await CancellationScope.nonCancellable(() =>
+    condition(() => state.ending !== undefined || (walk.historyIsLong && isAtRest(state))),
+  );
+  if (!state.ending && state.position) {
+    return continueAsNew<typeof duoSession>({ session: session.id }, state.carry(session, state.position));
+  }
+
+  const ending = state.ending ?? { status: "finished" };
+  const result = await CancellationScope.nonCancellable(() => end(state, session, ending, work));
+  if (ending.status === "failed" && ending.error) fail(ending.error);
+  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure("The session was cancelled.");
+  return result;
+}
+
+async function walkFlow(state: SessionState, session: Admitted, walk: Walk): Promise<void> {
+  if (state.ending) return;
+  state.position ??= (await state.whileBusy(() => quick("Resolve the flow's agents").resolveCatalog(session.id))).position;
+  await walk.from(state.position);
+}
+
+async function logIgnored(state: SessionState, session: Admitted): Promise<never> {
+  for (;;) {
+    await condition(() => state.ignored.length > 0);
+    await state.whileBusy(() => quick("Log ignored signals").logIgnored(session.id, state.ignored.splice(0)));
+  }
+}
+
+async function keepDeadline({ deadline }: Admitted): Promise<never> {
+  if (!deadline) return new Promise(() => {});
+  await sleep(Math.max(1, deadline.at - Date.now()), { summary: "The chain's time budget" });
+  return fail(deadline.failure);
+}
+
+function isAtRest(state: SessionState): boolean {
+  return state.position !== undefined && state.busy === 0 && allHandlersFinished();
+}
+
+async function end(
+  state: SessionState,
+  session: Admitted,
+  ending: Ending,
+  work: CancellationScope,
+): Promise<SessionResult> {
+  setCurrentDetails(`    Session ${session.id}: ${session.title}\n    ${ending.status}`);
+  try {
+    // Fenced first, so that nothing is journaled or written while the cancellation is on its way.
+    if (ending.status !== "finished") await quick("Halt every turn").halt(session.id);
+    work.cancel();
+    await condition(() => state.busy === 0);
+    const { running, ...result } = await quick(`The session has ${ending.status}`).finish(session.id, ending);
+    const stop = { reason: `Session ${session.id}, which started it, was stopped.` };
+    await Promise.all([reportUp(state), ...running.map((child) => signalQuietly(state, child, stopSignal.name, stop))]);
+    return result;
+  } catch (error) {
+    // The store cannot be written. Readers take the ending from Temporal once it can.
+    return fail(ending.status === "failed" && ending.error ? ending.error : failureOf(error));
+  }
+}
+
+function endingOf(error: unknown): Ending {
+  if (!isCancellation(error)) return { status: "failed", error: failureOf(error) };
+  return { status: "stopped", error: { code: "cancelled", message: "The workflow was cancelled in Temporal." } };
+}
+
+function failureOf(error: unknown): Failure {
+  const cause = error instanceof ActivityFailure ? error.cause : error;
+  if (cause instanceof ApplicationFailure) return { code: cause.type ?? "internal_error", message: cause.message };
+  if (cause instanceof TemporalFailure) {
+    return { code: "worker_lost", message: `No worker could finish the session's current step: ${cause.message}.` };
+  }
+  return { code: "internal_error", message: String(cause) };
+}
+
+function fail({ code, message }: Failure): never {
+  throw withoutStack(ApplicationFailure.nonRetryable(message, code));
+}
+
+function withoutStack(failure: ApplicationFailure): ApplicationFailure {
+  failure.stack = "";
+  return failure;
+}

@@ -1,0 +1,75 @@
+import type { Accepted, Admitted, ChildReport, Ending, Position, Status } from "./protocol.js";
+import { statusWhileAsking } from "./protocol.js";
+import type { Pending } from "./requests.js";
+
+/** Everything that a run hands to the next when it continues as new. */
+export interface Carried {
+  session: Admitted;
+  position: Position;
+  /** This session's own open requests, each with the time at which its wait ends. */
+  open: (Pending & { expiresAt: number })[];
+  /** Accepted, but not yet journaled by a turn. */
+  answers: (Accepted & { thread: string })[];
+  children: number[];
+  /** The latest word from each child and, on a root, from each descendant that is waiting. */
+  reports: ChildReport[];
+  /** Messages that changed nothing, still to be logged on the session. */
+  ignored: string[];
+}
+
+/** What message handlers and the walk through the flow share. */
+export class SessionState {
+  session: Admitted | undefined;
+  position: Position | undefined;
+  open: Carried["open"];
+  answers: Carried["answers"];
+  children: number[];
+  reports: ChildReport[];
+  ignored: string[];
+  /** Set once, by whatever ends the session first. */
+  ending: Ending | undefined;
+  /** Activities, child starts and signals in flight. */
+  busy = 0;
+  /** Whether this run has done anything new. One that has not must not continue as new, or it would for ever. */
+  progressed = false;
+
+  constructor(carried?: Carried) {
+    this.session = carried?.session;
+    this.position = carried?.position;
+    this.open = carried?.open ?? [];
+    this.answers = carried?.answers ?? [];
+    this.children = carried?.children ?? [];
+    this.reports = carried?.reports ?? [];
+    this.ignored = carried?.ignored ?? [];
+  }
+
+  get status(): Status {
+    if (this.ending) return this.ending.status;
+    return this.session ? statusWhileAsking(this.open.map((request) => request.kind)) : "created";
+  }
+
+  /** What a person can answer here: this session's requests, then its descendants'. */
+  get requests(): Pending[] {
+    if (this.ending) return [];
+    const below = this.reports.flatMap(({ workflowId, requests }) => requests.map((one) => ({ ...one, workflowId })));
+    return [...this.open, ...below];
+  }
+
+  end(ending: Ending): void {
+    this.ending ??= ending;
+  }
+
+  async whileBusy<T>(work: () => Promise<T>): Promise<T> {
+    this.busy++;
+    try {
+      return await work();
+    } finally {
+      this.busy--;
+    }
+  }
+
+  carry(session: Admitted, position: Position): Carried {
+    const { open, answers, children, reports, ignored } = this;
+    return { session, position, open, answers, children, reports, ignored };
+  }
+}

@@ -1,0 +1,118 @@
+import { ApplicationFailure, condition, setCurrentDetails, sleep, workflowInfo } from "@temporalio/workflow";
+import { quick, runTurn } from "./activities.js";
+import { awaitChildren, reportUp, startSession } from "./chain.js";
+import type { Admitted, Position, Question, TurnOutcome } from "./protocol.js";
+import type { SessionState } from "./state.js";
+
+/**
+ * Moves a flow, or one subagent, from turn to turn. A turn works out from the journal what comes next, so running
+ * it again is always safe: a new run needs only the flow's position to get back to where every subagent was.
+ */
+export class Walk {
+  readonly #doing = new Map<string, string>();
+
+  constructor(
+    private readonly state: SessionState,
+    private readonly session: Admitted,
+  ) {}
+
+  get historyIsLong(): boolean {
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    return this.state.progressed && (continueAsNewSuggested || historyLength >= this.session.historyLimit);
+  }
+
+  async from(start: Position): Promise<void> {
+    let position = start;
+    for (let looks = 0; ; ) {
+      const outcome = await this.#turn(position);
+      if (outcome.kind !== "awaits" || outcome.steps.length > 0) looks = 0;
+      switch (outcome.kind) {
+        case "done":
+          this.#show(position);
+          return;
+        case "moved":
+          this.#show(position);
+          position = outcome.to;
+          break;
+        case "delegates":
+          this.#show(position, "has delegated");
+          await Promise.all(outcome.to.map((subagent) => this.from(subagent)));
+          break;
+        case "asks":
+          this.#show(position, `waits for a person: ${outcome.questions.map(({ summary }) => summary).join("; ")}`);
+          await this.#ask(position, outcome.questions);
+          break;
+        case "starts":
+          this.state.progressed = true;
+          await Promise.all(outcome.children.map((child) => startSession(this.state, child)));
+          break;
+        case "awaits":
+          this.#show(position, `waits for session ${outcome.children.join(", ")}`);
+          await awaitChildren(this.state, outcome.children, looks++);
+          break;
+        case "pauses":
+          this.#show(position, outcome.reason);
+          if (outcome.ms > 0) await this.state.whileBusy(() => sleep(outcome.ms, { summary: outcome.reason }));
+          break;
+      }
+    }
+  }
+
+  async #turn(position: Position): Promise<TurnOutcome> {
+    const { state, session } = this;
+    // Nothing new starts once the session is ending, or is about to continue as new.
+    await condition(() => !state.ending && !this.historyIsLong);
+    const answers = state.answers.filter(({ thread }) => thread === position.thread);
+    this.#show(position, "is working");
+    const outcome = await state.whileBusy(() =>
+      runTurn(session, {
+        sessionId: session.id,
+        position,
+        answers: answers.map(({ thread: _, ...answer }) => answer),
+        children: state.children,
+      }),
+    );
+    state.answers = state.answers.filter((answer) => !answers.includes(answer));
+    if (outcome.steps.length > 0) state.progressed = true;
+    // Saved before anything else can run, so that a run that continues as new now starts from here.
+    if (outcome.kind === "moved") state.position = outcome.to;
+    return outcome;
+  }
+
+  /** Returns when any of the questions has an answer. The next turn journals it, and asks the others again. */
+  async #ask({ thread, label }: Position, questions: readonly Question[]): Promise<void> {
+    const { state, session } = this;
+    const known = new Set([...state.open, ...state.answers].map(({ requestId }) => requestId));
+    const fresh = questions.filter(({ requestId }) => !known.has(requestId));
+    if (fresh.length > 0) {
+      state.open.push(...fresh.map((question) => ({ ...question, thread, expiresAt: Date.now() + session.waitLimitMs })));
+      // Shown only now that the handlers will accept their answers.
+      const shown = fresh.map(({ requestId, kind }) => ({ requestId, kind }));
+      await state.whileBusy(() => quick(`${label} asks`).showRequests(session.id, shown));
+      void reportUp(state);
+    }
+    const answered = (): boolean => state.answers.some((answer) => answer.thread === thread);
+    if (answered()) return;
+    const expiresAt = Math.min(...state.open.filter((one) => one.thread === thread).map((one) => one.expiresAt));
+    const summary = `${label} waits for a person`;
+    if (await condition(answered, Math.max(1, expiresAt - Date.now()), { summary })) return;
+    throw ApplicationFailure.nonRetryable(
+      `Nobody answered ${label} within ${duration(session.waitLimitMs)} (limits.wait).`,
+      "wait_expired",
+    );
+  }
+
+  #show({ thread, label }: Position, doing?: string): void {
+    if (doing) this.#doing.set(thread, `${label} ${doing}`);
+    else this.#doing.delete(thread);
+    // The Web UI renders this as Markdown. Indented, it is a code block, where nobody's text is markup.
+    const lines = [`Session ${this.session.id}: ${this.session.title}`, ...this.#doing.values()];
+    setCurrentDetails(lines.map((line) => `    ${line.replace(/\s+/g, " ")}`).join("\n"));
+  }
+}
+
+function duration(ms: number): string {
+  const units = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]] as const;
+  const [unit, size] = units.find(([, size]) => ms % size === 0) ?? ["second", 1000];
+  return `${ms / size} ${unit}${ms === size ? "" : "s"}`;
+}
