@@ -17,6 +17,7 @@ export function toolContext(turn: Turn, call: CallRef, startedAt: Date, setPlan:
     startedAt,
     signal: turn.signal,
     gitlab: async () => gitLabFor(turn),
+    gitlabUrl: turn.services.config.gitlab?.url,
     workspace: () => workspaceFor(turn),
     plan: { get: () => turn.shared.plan, set: setPlan },
     describeSession: (id) => describeSession(turn, id),

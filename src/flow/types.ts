@@ -155,6 +155,8 @@ export type Visibility = "private" | "restricted" | "public";
 /** What a file says about its place in a catalog. */
 export interface ItemMetadata {
   id?: number;
+  /** A foundational item's name, such as `developer/v1`. */
+  reference?: string;
   version?: string;
   name?: string;
   description?: string;

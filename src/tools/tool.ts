@@ -3,6 +3,7 @@ import type { Privilege } from "../access/privileges.js";
 import type { Workspace } from "../checkout/workspace.js";
 import { DuetError } from "../errors.js";
 import type { GitLab } from "../gitlab/client.js";
+import type { ChildFlows } from "./start-flow.js";
 
 export interface Task {
   id: string;
@@ -18,12 +19,15 @@ export interface ToolContext {
   signal: AbortSignal;
   /** Acts with the session's identity. Rejects when no GitLab is configured. */
   gitlab(): Promise<GitLab>;
+  /** The configured instance, without a trailing slash. */
+  gitlabUrl: string | undefined;
   /** Rejects when the session has no files. */
   workspace(): Promise<Workspace>;
   /** The session's plan. A change is saved together with the call's result. */
   plan: { get(): readonly Task[]; set(tasks: readonly Task[]): void };
   /** A summary of another session that the user may read. */
   describeSession(id: number): Promise<Record<string, unknown>>;
+  flows: ChildFlows;
 }
 
 export interface Tool<Input = unknown> {
@@ -35,6 +39,12 @@ export interface Tool<Input = unknown> {
   privilege?: Privilege;
   /** A read is repeated after a crash; a write never is. */
   effect: "read" | "write";
+  /** A write that is safe to make again after a crash, since repeating it changes nothing more. */
+  repeatable?: boolean;
+  /** It needs its privilege, but no approval. */
+  preApproved?: boolean;
+  /** An outside tool's own JSON Schema, offered to the model in place of `input`. */
+  parameters?: Record<string, unknown>;
   /** An object schema: what the model is offered, and what validates its arguments. */
   input: z.ZodType<Input>;
   /** Earlier parameter lists that flows still use, each transformed to today's. */
