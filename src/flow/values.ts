@@ -1,0 +1,131 @@
+import { DuetError, messageOf } from "../errors.js";
+
+/** What a flow's state holds: JSON in which, as in Python, `3` and `3.0` are different values. */
+export type Value = null | boolean | number | string | WholeFloat | readonly Value[] | ValueMap;
+
+export interface ValueMap {
+  readonly [key: string]: Value;
+}
+
+const FLOAT = "$duet.float";
+
+/** Plain JSON, so that it survives the journal. Data that imitates it only gets to be the number that it names. */
+type WholeFloat = { readonly [FLOAT]: number };
+
+export const MAX_JSON_DEPTH = 200;
+
+/** The value of a Python float. */
+export function float(number: number): Value {
+  return Number.isInteger(number) ? { [FLOAT]: number } : number;
+}
+
+/** The number in a value that is a float, and undefined for every other value, integers included. */
+export function floatIn(value: Value | undefined): number | undefined {
+  if (typeof value === "number") return Number.isInteger(value) ? undefined : value;
+  if (typeof value !== "object" || value === null || !(FLOAT in value)) return undefined;
+  const number = value[FLOAT];
+  return typeof number === "number" && Object.keys(value).length === 1 ? number : undefined;
+}
+
+export function isList(value: Value | undefined): value is readonly Value[] {
+  return Array.isArray(value);
+}
+
+export function isMap(value: Value | undefined): value is ValueMap {
+  return typeof value === "object" && value !== null && !isList(value) && floatIn(value) === undefined;
+}
+
+/** Looks at the map's own keys only: `constructor` and `__proto__` are names like any other. */
+export function valueAt(map: ValueMap, key: string): Value | undefined {
+  return Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
+/** A map merges into a map key by key; anything else replaces what was there. Neither argument is changed. */
+export function merge(base: ValueMap, update: ValueMap): ValueMap {
+  const merged = new Map(Object.entries(base));
+  for (const [key, value] of Object.entries(update)) {
+    const old = merged.get(key);
+    merged.set(key, isMap(old) && isMap(value) ? merge(old, value) : value);
+  }
+  return Object.fromEntries(merged);
+}
+
+/** Ordinary JSON, for tools and people: `3.0` becomes `3`. */
+export function toPlain(value: Value): unknown {
+  if (isList(value)) return value.map(toPlain);
+  if (isMap(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, toPlain(item)]));
+  return floatIn(value) ?? value;
+}
+
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[[\]{}]/g;
+
+/** Like `JSON.parse`, but `3.0` stays a float. Throws `bad_json`. */
+export function parseJson(text: string): Value {
+  try {
+    // Parsed as written first, so that an error names a place in the caller's text.
+    JSON.parse(text);
+  } catch (error) {
+    throw new DuetError("bad_json", `The text is not JSON: ${messageOf(error)}`);
+  }
+  let depth = 0;
+  const marked = text.replace(JSON_TOKEN, (token) => {
+    if (token === "]" || token === "}") depth--;
+    else if ((token === "[" || token === "{") && ++depth > MAX_JSON_DEPTH) {
+      throw new DuetError("bad_json", `The JSON is nested more than ${MAX_JSON_DEPTH} levels deep.`);
+    }
+    return /^-?\d+[.eE]/.test(token) && Number.isInteger(Number(token)) ? `{"${FLOAT}":${token}}` : token;
+  });
+  return JSON.parse(marked);
+}
+
+/** Python's `str`: what a router compares and a template prints. */
+export function toText(value: Value): string {
+  return typeof value === "string" ? value : notation(value);
+}
+
+function notation(value: Value): string {
+  if (value === null || value === undefined) return "None";
+  if (typeof value === "boolean") return value ? "True" : "False";
+  if (typeof value === "string") return quoted(value);
+  if (isList(value)) return `[${value.map(notation).join(", ")}]`;
+  const number = floatIn(value);
+  if (number !== undefined) return floatText(number);
+  if (typeof value === "number") return BigInt(value).toString();
+  const pairs = Object.entries(value).map(([key, item]) => `${quoted(key)}: ${notation(item)}`);
+  return `{${pairs.join(", ")}}`;
+}
+
+/** A float as Python writes it: `3.0`, `1e-05`, `1e+16`. */
+export function floatText(number: number): string {
+  if (Number.isNaN(number)) return "nan";
+  if (number < 0 || Object.is(number, -0)) return `-${floatText(-number)}`;
+  if (number === Number.POSITIVE_INFINITY) return "inf";
+  if (number >= 1e16 || (number > 0 && number < 1e-4)) return number.toExponential().replace(/(?<=e.)\d$/, "0$&");
+  return Number.isInteger(number) ? `${number}.0` : String(number);
+}
+
+const ESCAPES: Readonly<Record<string, string>> = { "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+
+/** A string as Python writes it inside a list or map. */
+export function quoted(text: string): string {
+  const quote = text.includes("'") && !text.includes('"') ? '"' : "'";
+  const escaped = text.replace(/(?! )[\\'\p{C}\p{Z}]/gu, (character) => {
+    if (character === "'") return quote === "'" ? "\\'" : "'";
+    return ESCAPES[character] ?? codePointEscape(character.codePointAt(0) ?? 0);
+  });
+  return quote + escaped + quote;
+}
+
+function codePointEscape(code: number): string {
+  const hex = code.toString(16);
+  if (code <= 0xff) return `\\x${hex.padStart(2, "0")}`;
+  return code <= 0xffff ? `\\u${hex.padStart(4, "0")}` : `\\U${hex.padStart(8, "0")}`;
+}
+
+/** For messages: "a string", "a list". */
+export function kindOf(value: Value): string {
+  if (value === null) return "null";
+  if (isList(value)) return "a list";
+  if (isMap(value)) return "a map";
+  return typeof value === "object" ? "a number" : `a ${typeof value}`;
+}
