@@ -1,0 +1,75 @@
+import { redact } from "./redact.js";
+import type { Tool } from "./tool.js";
+
+type OutputRules = NonNullable<Tool["output"]>;
+
+const KIB = 1024;
+
+/** What a model may be shown of a tool's result: no hidden text, no secret, and not too much. */
+export function cleanOutput(text: string, rules: OutputRules = {}, secrets: readonly string[] = []): string {
+  // In this order, since removing a comment may join the halves of a secret, and a cut may split one.
+  return truncate(redact(rules.verbatim ? text : sanitize(text, rules), secrets), rules).toWellFormed();
+}
+
+/** Anything that `sanitizeText` could change, also as a JSON escape. Most results have none of it. */
+const SUSPECT = /<|\\u003c|\]:|%%|\udb40|\\udb40/i;
+
+/** JSON is cleaned string by string, so that a comment opened in one field cannot swallow the next ones. */
+function sanitize(text: string, rules: OutputRules): string {
+  if (!SUSPECT.test(text)) return text;
+  if (!/^\s*[[{]/.test(text)) return sanitizeText(text, rules);
+  try {
+    let changed = false;
+    const data: unknown = JSON.parse(text, (_, value: unknown) => {
+      if (typeof value !== "string") return value;
+      const clean = sanitize(value, rules);
+      changed ||= clean !== value;
+      return clean;
+    });
+    // The keys are text too.
+    return sanitizeText(changed ? JSON.stringify(data) : text, { keepComments: true });
+  } catch {
+    return sanitizeText(text, rules);
+  }
+}
+
+const INVISIBLE = /[\u{E0000}-\u{E007F}]|[\u{E0100}-\u{E01EF}]/gu;
+const MARKDOWN_COMMENT = /^ {0,3}\[[^\]\n]{0,200}\]: {0,4}(?:#|<>) {1,4}["'(].*$/gm;
+const RESERVED_TAG =
+  /<(\s{0,20}(?:\/\s{0,20})?(?:goal|system|truncation_notice|truncated_tool_output)(?:[\s/][^<>"]{0,200})?)>/gi;
+
+/** Removes what a person would not see on the rendered page, and disarms the tags that frame a prompt. */
+function sanitizeText(text: string, { keepComments }: OutputRules): string {
+  const visible = text.replace(INVISIBLE, "");
+  const shown = keepComments ? visible : withoutMermaidComments(withoutHtmlComments(visible));
+  return shown.replace(MARKDOWN_COMMENT, "").replace(RESERVED_TAG, "&lt;$1&gt;");
+}
+
+function withoutHtmlComments(text: string): string {
+  // Past the last `-->` nothing can match, and searching there from each `<!--` would take quadratic time.
+  const end = text.lastIndexOf("-->") + "-->".length;
+  return text.slice(0, end).replace(/<!(?=--).*?-->/gs, "") + text.slice(end);
+}
+
+function withoutMermaidComments(text: string): string {
+  return text.replace(/```mermaid.*?(?:```|$)/gs, (diagram) => diagram.replace(/^[ \t]*%%.*\n?/gm, ""));
+}
+
+function truncate(text: string, { maxBytes = 200 * KIB, keepBytes = 100 * KIB, keep = "start" }: OutputRules): string {
+  const size = Buffer.byteLength(text);
+  if (size <= maxBytes) return text;
+  const part =
+    keep === "start"
+      ? Buffer.from(text.slice(0, keepBytes)).subarray(0, keepBytes)
+      : Buffer.from(text.slice(-keepBytes)).subarray(-keepBytes);
+  // A character that the cut went through decodes as U+FFFD.
+  const kept = part.toString().replace(/^\uFFFD{1,3}|\uFFFD$/g, "");
+  return [
+    "<truncation_notice>",
+    `The result has ${size} bytes. Only the ${keep === "start" ? "first" : "last"} ${Buffer.byteLength(kept)} are shown. Narrow the call to see the rest.`,
+    "<truncated_tool_output>",
+    kept,
+    "</truncated_tool_output>",
+    "</truncation_notice>",
+  ].join("\n");
+}

@@ -1,0 +1,53 @@
+const MARK = "[REDACTED]";
+
+// Every pattern starts with a literal, and either cannot fail once it runs long or is bounded, so a scan is linear.
+const TOKENS = new RegExp(
+  [
+    /gl(?:pat|oas|dt|rt|rtr|cbt|ptt|ft|imt|agent|soat|ffct|wt)-[\w-]{20,}(?:\.[a-z0-9]{2}\.[a-z0-9]{9}|\.[a-z0-9]{9})?/,
+    /GR1348941[\w-]{20,}/,
+    /gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{22,}/,
+    /(?:AKIA|ASIA)[A-Z0-9]{16}\b/,
+    /AIza[\w-]{35}/,
+    /AccountKey=[A-Za-z0-9+/]{40,}={0,2}/,
+    /npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,}|hf_[A-Za-z]{34}\b/,
+    /sk-(?:ant|proj|svcacct|admin)-[\w-]{32,}|sk-[A-Za-z0-9]{40,}|[sr]k_live_[A-Za-z0-9]{20,}/,
+    /xox[abeprs]-[A-Za-z0-9-]{10,}|hooks\.slack\.com\/services\/[\w/]{20,}/,
+    // Only the first eyJ of a word is tried, also when a JSON escape such as \n stands before it.
+    /eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*/,
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\{1,4}[nr]){1,80}[A-Za-z0-9+/=]{16,}){0,400}/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
+
+const URL_PASSWORD = /(:\/\/[^\s:/@"'\\]{0,256}:)(?![$<{])[^\s/@"'\\]{1,512}(?=@)/g;
+
+/** Quotes may be escaped, since results are JSON inside JSON. A value that names a variable is no secret. */
+const QUOTED_VALUE =
+  /((?:passw(?:or)?d|secret(?:_access)?(?:_key)?|api[_-]?key|(?:access|auth|private|runners)[_-]token)(?:\\{0,3}["'])? {0,4}(?:=>|:=|[:=]) {0,4}\\{0,3}["'])(?![$<{%])[^\s"'\\]{6,512}(?=\\{0,3}["'])/gi;
+
+/** Hides the given values, and anything else that has the shape of a credential. */
+export function redact(text: string, secrets: readonly string[]): string {
+  return spellings(secrets)
+    .reduce((rest, secret) => rest.replaceAll(secret, MARK), text)
+    .replace(TOKENS, MARK)
+    .replace(URL_PASSWORD, `$1${MARK}`)
+    .replace(QUOTED_VALUE, `$1${MARK}`);
+}
+
+const spelled = new WeakMap<readonly string[], string[]>();
+
+/** Each secret as it is, in a URL, and in JSON once and twice. Longest first, as one secret may hold another. */
+function spellings(secrets: readonly string[]): string[] {
+  let all = spelled.get(secrets);
+  if (!all) {
+    const inJson = (value: string): string => JSON.stringify(value).slice(1, -1);
+    const forms = secrets
+      .filter(Boolean)
+      .flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed()), inJson(secret), inJson(inJson(secret))]);
+    all = [...new Set(forms)].sort((a, b) => b.length - a.length);
+    spelled.set(secrets, all);
+  }
+  return all;
+}
