@@ -18,7 +18,10 @@ export function checkChain(parent: Session, rootHuman: User, container: Containe
     );
   }
   if (rootHuman.bot) {
-    throw new DuetError("chain_root_not_human", `Only a person's session can start others; ${rootHuman.username} is a bot.`);
+    throw new DuetError(
+      "chain_root_not_human",
+      `Only a person's session can start others; ${rootHuman.username} is a bot.`,
+    );
   }
 }
 

@@ -37,7 +37,10 @@ export function fileDirectory(config: Config): Directory {
     project: async (ref) => find(projects, ref),
     group: async (ref) => find(groups, ref),
     role: async ({ username }, container) =>
-      Math.max(0, ...memberships.map(([path, { members }]) => (isWithin(container.path, path) && members.get(username)) || 0)),
+      Math.max(
+        0,
+        ...memberships.map(([path, { members }]) => (isWithin(container.path, path) && members.get(username)) || 0),
+      ),
     belongsTo: async ({ username }, group) =>
       memberships.some(([path, { members }]) => isWithin(path, group) && members.has(username)),
   };
@@ -58,7 +61,11 @@ function numbered<T extends { id?: number }>(
   implied: readonly string[] = [],
 ): [name: string, id: number, given: T | undefined][] {
   let highest = Math.max(0, ...[...entries.values()].map(({ id }) => id ?? 0));
-  return [...new Set([...entries.keys(), ...implied])].map((name) => [name, entries.get(name)?.id ?? ++highest, entries.get(name)]);
+  return [...new Set([...entries.keys(), ...implied])].map((name) => [
+    name,
+    entries.get(name)?.id ?? ++highest,
+    entries.get(name),
+  ]);
 }
 
 function locate(repository: string, baseDir: string): string {

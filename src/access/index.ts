@@ -57,7 +57,8 @@ export class Access {
 
   /** A place that the user cannot see looks the same as one that does not exist. */
   async container(user: User, { kind, ref }: Place): Promise<Container> {
-    const found = (await this.directory[kind](ref)) ?? (user === LOCAL_OWNER ? await this.#unlisted(kind, ref) : undefined);
+    const found =
+      (await this.directory[kind](ref)) ?? (user === LOCAL_OWNER ? await this.#unlisted(kind, ref) : undefined);
     if (found && (found.public || (await this.principal(user).role(found)) >= ROLES.guest)) return found;
     throw new DuetError(`${kind}_not_found`, `There is no ${kind} "${ref}" that ${user.username} can see.`);
   }
@@ -91,5 +92,7 @@ export class Access {
   }
 }
 
+const LOCAL_GROUP = "local";
+
 /** Where the local owner's sessions run when no project is named. */
-export const LOCAL_GROUP = "local";
+export const LOCAL_PROJECT = `${LOCAL_GROUP}/project`;

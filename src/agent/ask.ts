@@ -9,7 +9,16 @@ import { spendCall } from "./budget.js";
 import { compact } from "./compaction.js";
 import { DraftWriter } from "./draft.js";
 import { repair, trim } from "./history.js";
-import { type Caller, type Message, type Model, ModelError, type ModelReply, type ModelRequest, type ToolOffer, type Usage } from "./models/types.js";
+import {
+  type Caller,
+  type Message,
+  type Model,
+  ModelError,
+  type ModelReply,
+  type ModelRequest,
+  type ToolOffer,
+  type Usage,
+} from "./models/types.js";
 import { renderPrompt } from "./prompt.js";
 
 const MAX_RETRY_AFTER_MS = 3_600_000;
@@ -59,7 +68,9 @@ export async function askModel(turn: Turn, component: Prompted, question: Questi
   // A cycle is two of GitLab's graph steps: the model call, then its tools or the storing of its answer.
   await turn.append(entries, { steps: rejected ? 0 : 2, tokens: budgeted(turn, reply.usage) });
   const calls = reply.calls.map(({ name }) => name).join(", ");
-  turn.did(`model: ${calls ? `calls ${calls}` : "answers"}, ${ms} ms, ${reply.usage.inputTokens}+${reply.usage.outputTokens} tokens`);
+  turn.did(
+    `model: ${calls ? `calls ${calls}` : "answers"}, ${ms} ms, ${reply.usage.inputTokens}+${reply.usage.outputTokens} tokens`,
+  );
   return undefined;
 }
 
@@ -67,7 +78,10 @@ async function complete(
   turn: Turn,
   model: Model,
   purpose: Caller["purpose"],
-  { timeoutSeconds = 0, ...request }: Omit<ModelRequest, "caller" | "signal" | "timeoutMs"> & { timeoutSeconds?: number },
+  {
+    timeoutSeconds = 0,
+    ...request
+  }: Omit<ModelRequest, "caller" | "signal" | "timeoutMs"> & { timeoutSeconds?: number },
 ): Promise<ModelReply> {
   const { visit, thread, session, signal } = turn;
   signal.throwIfAborted();
@@ -75,7 +89,13 @@ async function complete(
   turn.doing(`model ${model.id}`);
   return model.complete({
     ...request,
-    caller: { agent: visit.agent, subsession: visit.delegation?.ordinal, replies: thread.replies, depth: session.depth, purpose },
+    caller: {
+      agent: visit.agent,
+      subsession: visit.delegation?.ordinal,
+      replies: thread.replies,
+      depth: session.depth,
+      purpose,
+    },
     timeoutMs: timeoutSeconds * 1000 || turn.services.config.limits.model_timeout,
     signal,
   });
@@ -119,7 +139,9 @@ async function fitHistory(turn: Turn, { compaction }: Prompted): Promise<void> {
   const { contextWindow } = model;
   const summarized = await compact(turn.thread.history, compaction, { contextWindow, summarize });
   if (summarized) {
-    await turn.append([{ kind: "compacted", edit: summarized, summarized: true, usage }], { tokens: budgeted(turn, usage) });
+    await turn.append([{ kind: "compacted", edit: summarized, summarized: true, usage }], {
+      tokens: budgeted(turn, usage),
+    });
     turn.did("compact the history");
   }
   const trimmed = trim(turn.thread.history, contextWindow);

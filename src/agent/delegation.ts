@@ -14,7 +14,11 @@ import type { ToolCall, ToolOffer } from "./models/types.js";
 /** Far above what a model asks for on purpose, and far below what one workflow can have running. */
 const MAX_AT_ONCE = 100;
 
-const argumentsSchema = z.object({ subagent_name: z.string(), prompt: z.string().min(1), subsession_id: integer.nullish() });
+const argumentsSchema = z.object({
+  subagent_name: z.string(),
+  prompt: z.string().min(1),
+  subsession_id: integer.nullish(),
+});
 
 export function delegationOffer(flow: Flow, supervisor: Agent): ToolOffer {
   const roster = supervisor.subagents.map((name) => `- ${name}: ${subagent(flow, name)?.description ?? ""}`);
@@ -29,7 +33,10 @@ export function delegationOffer(flow: Flow, supervisor: Agent): ToolOffer {
         subagent_name: { type: "string", enum: supervisor.subagents, description: roster.join("\n") },
         prompt: { type: "string", description: "The whole task. The subagent sees nothing else of this session." },
         description: { type: "string", description: "A label of three to five words." },
-        subsession_id: { type: "integer", description: "Continue this earlier subsession. Leave it out to start a new one." },
+        subsession_id: {
+          type: "integer",
+          description: "Continue this earlier subsession. Leave it out to start a new one.",
+        },
       },
       required: ["subagent_name", "prompt"],
     },
@@ -46,11 +53,19 @@ export async function delegate(turn: Turn, supervisor: Agent, exchange: Exchange
   }
   const delegations = [...exchange.delegations.values()];
   const threads = delegations.map(({ to }) => to.thread);
-  const ends = await turn.services.store.journal.read(turn.session.id, { after: exchange.reply.seq, threads, kinds: ["left"] });
-  const endOf = ({ to }: Delegated): Left | undefined => ends.find(({ thread, visit }) => thread === to.thread && visit === to.visit);
+  const ends = await turn.services.store.journal.read(turn.session.id, {
+    after: exchange.reply.seq,
+    threads,
+    kinds: ["left"],
+  });
+  const endOf = ({ to }: Delegated): Left | undefined =>
+    ends.find(({ thread, visit }) => thread === to.thread && visit === to.visit);
   const running = delegations.filter((delegation) => !endOf(delegation));
   if (running.length > 0) return { kind: "delegates", to: running.map(({ to }) => to) };
-  await turn.append(delegations.map((delegation) => report(delegation, endOf(delegation))), { steps: delegations.length > 1 ? 2 : 1 });
+  await turn.append(
+    delegations.map((delegation) => report(delegation, endOf(delegation))),
+    { steps: delegations.length > 1 ? 2 : 1 },
+  );
   return undefined;
 }
 
@@ -106,12 +121,20 @@ async function accept(
   const own = known.filter(({ component }) => component === name);
   const earlier = resumed ? own.findLast(({ subsession }) => subsession === resumed) : undefined;
   if (resumed && !earlier) return `${name} has no subsession ${resumed}. Leave subsession_id out to start a new one.`;
-  if (earlier && earlier.call.split(".")[0] === call.split(".")[0]) return `Subsession ${resumed} already has a task in this reply.`;
+  if (earlier && earlier.call.split(".")[0] === call.split(".")[0])
+    return `Subsession ${resumed} already has a task in this reply.`;
   const subsession = earlier?.subsession ?? highestSubsession(known) + 1;
   const thread = earlier?.to.thread ?? `${turn.claim.thread}__${name}__${subsession}`;
-  const [first] = earlier ? await turn.services.store.journal.read(turn.session.id, { threads: [thread], kinds: ["entered"], limit: 1 }) : [];
+  const [first] = earlier
+    ? await turn.services.store.journal.read(turn.session.id, { threads: [thread], kinds: ["entered"], limit: 1 })
+    : [];
   const delegation = {
-    ...(first?.delegation ?? { supervisor: supervisor.name, subsession, ordinal: new Set(own.map((one) => one.subsession)).size + 1, task: prompt }),
+    ...(first?.delegation ?? {
+      supervisor: supervisor.name,
+      subsession,
+      ordinal: new Set(own.map((one) => one.subsession)).size + 1,
+      task: prompt,
+    }),
     concurrent,
   };
   const { entry, position } = enter(agent, { thread, scope: turn.visit.scope, visit: call, delegation });
@@ -121,7 +144,9 @@ async function accept(
 
 function report({ call, component, subsession }: Delegated, left: Left | undefined): Result {
   const ok = Boolean(left?.answer);
-  const [tag, content] = ok ? ["result", left?.answer] : ["error", left?.error?.message ?? "The subagent gave no answer."];
+  const [tag, content] = ok
+    ? ["result", left?.answer]
+    : ["error", left?.error?.message ?? "The subagent gave no answer."];
   const text = [
     "<delegation_result>",
     `  <subagent_name>${component}</subagent_name>`,

@@ -27,10 +27,16 @@ export async function renderPrompt(turn: Turn, { inputs, prompt }: Prompted, own
     return role === "assistant" ? { role, text, calls: [] } : { role, text };
   });
   const system = rendered.filter(({ role }) => role === "system");
-  const messages = [...system, ...(system.length > 0 ? [TOOL_OUTPUT_POLICY] : []), ...rendered.filter(({ role }) => role !== "system")];
+  const messages = [
+    ...system,
+    ...(system.length > 0 ? [TOOL_OUTPUT_POLICY] : []),
+    ...rendered.filter(({ role }) => role !== "system"),
+  ];
 
   if (chat) {
-    const context = turn.shared.envelopes.map(({ category, content }) => `<context category=${JSON.stringify(category)}>\n${content}\n</context>\n\n`);
+    const context = turn.shared.envelopes.map(
+      ({ category, content }) => `<context category=${JSON.stringify(category)}>\n${content}\n</context>\n\n`,
+    );
     return [...messages, { role: "user", text: context.join("") + turn.session.goal }];
   }
   const printsTask = prompt.messages.some(({ template }) => template.variables.has("goal"));

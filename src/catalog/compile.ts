@@ -16,9 +16,13 @@ export class Compiler {
     });
   }
 
+  inspect(source: string): CheckedFile {
+    return this.#checked.memo(source);
+  }
+
   /** Throws all of the file's errors as one. */
   check(file: string, source: string): CheckedFile {
-    const checked = this.#checked.memo(source);
+    const checked = this.inspect(source);
     const errors = checked.problems.filter(({ severity }) => severity === "error");
     if (errors.length === 0) return checked;
     throw new DuetError("invalid_definition", errors.map((problem) => formatProblem(file, problem, source)).join("\n"));

@@ -36,7 +36,10 @@ export async function loadFiles(
       await work();
     } catch (error) {
       if (!(error instanceof DuetError)) throw error;
-      loaded.refused.set(file, error.message.startsWith(file) ? error : new DuetError(error.code, `${file}: ${error.message}`));
+      loaded.refused.set(
+        file,
+        error.message.startsWith(file) ? error : new DuetError(error.code, `${file}: ${error.message}`),
+      );
     }
   };
 
@@ -53,7 +56,8 @@ export async function loadFiles(
       const published = await publish(context, catalog, LOCAL_OWNER, { file, source, project }, rehome);
       loaded.published.set(file, published);
       const places = wanted.get(published.item.id) ?? new Map();
-      for (const place of rehome ? [] : metadata.enabledIn) places.set(place.toLowerCase(), { file, version: published.version });
+      for (const place of rehome ? [] : metadata.enabledIn)
+        places.set(place.toLowerCase(), { file, version: published.version });
       wanted.set(published.item.id, places);
     });
   }
@@ -63,7 +67,8 @@ export async function loadFiles(
       await attempt(file, () => enable(context, catalog, LOCAL_OWNER, { itemId, place, version, fromFile: true }));
     }
     for (const consumer of await catalog.consumers({ itemId })) {
-      if (consumer.fromFile && !places.has(consumer.container)) await removeConsumer(context, catalog, LOCAL_OWNER, consumer);
+      if (consumer.fromFile && !places.has(consumer.container))
+        await removeConsumer(context, catalog, LOCAL_OWNER, consumer);
     }
   }
   return loaded;
@@ -71,7 +76,9 @@ export async function loadFiles(
 
 /** Older versions first, and every item before the flows that include it. */
 function inSavingOrder(files: readonly Checked[]): Checked[] {
-  const byVersion = files.toSorted((a, b) => semver.compare(a.metadata.version ?? "0.0.0", b.metadata.version ?? "0.0.0", true));
+  const byVersion = files.toSorted((a, b) =>
+    semver.compare(a.metadata.version ?? "0.0.0", b.metadata.version ?? "0.0.0", true),
+  );
   const byId = new Map<number | undefined, Checked[]>();
   for (const file of byVersion) byId.set(file.metadata.id, [...(byId.get(file.metadata.id) ?? []), file]);
   const seen = new Set<Checked>();

@@ -5,7 +5,12 @@ import type { CatalogContext } from "./context.js";
 import { canRead, misplacement } from "./visibility.js";
 
 /** An item that is missing, deleted or closed to the user gives the same error. */
-export async function readableItem({ access }: CatalogContext, catalog: CatalogStore, user: User, id: number): Promise<Item> {
+export async function readableItem(
+  { access }: CatalogContext,
+  catalog: CatalogStore,
+  user: User,
+  id: number,
+): Promise<Item> {
   const item = Number.isSafeInteger(id) ? await catalog.item(id) : undefined;
   if (item && !item.deleted && (await canRead(access.principal(user), item))) return item;
   throw new DuetError("unknown_item", `Catalog item ${id} does not exist, or ${user.username} may not read it.`);
@@ -26,14 +31,22 @@ export interface Enabling {
   fromFile?: boolean;
 }
 
-export async function enable(context: CatalogContext, catalog: CatalogStore, user: User, enabling: Enabling): Promise<Consumer> {
+export async function enable(
+  context: CatalogContext,
+  catalog: CatalogStore,
+  user: User,
+  enabling: Enabling,
+): Promise<Consumer> {
   const item = await readableItem(context, catalog, user, enabling.itemId);
   const container = await managedPlace(context, user, enabling.place);
   const misplaced = misplacement(item, container, context.access.groupSettings(container));
   if (misplaced) throw new DuetError("location", `"${item.name}" ${misplaced}.`);
   const numbers = await catalog.versionNumbers(item.id);
   if (enabling.version && !numbers.includes(enabling.version)) {
-    throw new DuetError("unknown_version", `"${item.name}" has no version ${enabling.version}. It has ${numbers.join(", ")}.`);
+    throw new DuetError(
+      "unknown_version",
+      `"${item.name}" has no version ${enabling.version}. It has ${numbers.join(", ")}.`,
+    );
   }
   const pinnedVersion = container === item.project ? undefined : (enabling.version ?? numbers[0]);
   const find = async (): Promise<Consumer | undefined> =>
@@ -46,21 +59,37 @@ export async function enable(context: CatalogContext, catalog: CatalogStore, use
   return (await find()) as Consumer;
 }
 
-export async function disable(context: CatalogContext, catalog: CatalogStore, user: User, itemId: number, place: string): Promise<void> {
+export async function disable(
+  context: CatalogContext,
+  catalog: CatalogStore,
+  user: User,
+  itemId: number,
+  place: string,
+): Promise<void> {
   const container = await managedPlace(context, user, place);
   const [consumer] = await catalog.consumers({ itemId, containers: [container] });
   if (!consumer) throw new DuetError("not_enabled", `Catalog item ${itemId} is not enabled in ${container}.`);
   await removeConsumer(context, catalog, user, consumer);
 }
 
-export async function removeConsumer({ store }: CatalogContext, catalog: CatalogStore, user: User, consumer: Consumer): Promise<void> {
+export async function removeConsumer(
+  { store }: CatalogContext,
+  catalog: CatalogStore,
+  user: User,
+  consumer: Consumer,
+): Promise<void> {
   await catalog.removeConsumer(consumer.id);
   const details = { item_id: consumer.itemId, place: consumer.container, catalog: catalog.scope };
   await store.audit.record({ action: "item_disabled", user: user.username, details });
 }
 
 /** Hides an item. Its versions stay, so that the flows which pin it can say what they lost. */
-export async function softDelete(context: CatalogContext, catalog: CatalogStore, user: User, itemId: number): Promise<Item> {
+export async function softDelete(
+  context: CatalogContext,
+  catalog: CatalogStore,
+  user: User,
+  itemId: number,
+): Promise<Item> {
   const item = await readableItem(context, catalog, user, itemId);
   if (item.project !== undefined) {
     const project = await context.access.directory.project(item.project);
@@ -79,6 +108,11 @@ function requireOperator(user: User, item: Item): void {
 async function managedPlace({ access }: CatalogContext, user: User, place: string): Promise<string> {
   const isGroup = !place.includes("/");
   const container = await access.container(user, { kind: isGroup ? "group" : "project", ref: place });
-  await access.requireRole(user, container, isGroup ? ROLES.owner : ROLES.maintainer, "enable or disable catalog items");
+  await access.requireRole(
+    user,
+    container,
+    isGroup ? ROLES.owner : ROLES.maintainer,
+    "enable or disable catalog items",
+  );
   return container.path.toLowerCase();
 }

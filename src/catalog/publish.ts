@@ -40,7 +40,9 @@ export async function publish(
   const { audit } = context.store;
   try {
     const checked = context.compiler.check(submission.file, submission.source);
-    const { changed, ...published } = await catalog.change((tx) => save(context, tx, user, submission, checked, rehome));
+    const { changed, ...published } = await catalog.change((tx) =>
+      save(context, tx, user, submission, checked, rehome),
+    );
     const details = { item_id: published.item.id, version: published.version, catalog: catalog.scope };
     if (changed) await audit.record({ action: "item_saved", user: user.username, details });
     return published;
@@ -48,7 +50,9 @@ export async function publish(
     if (!(error instanceof DuetError) || error.code.startsWith("store_")) throw error;
     const details = { file: basename(submission.file), code: error.code, catalog: catalog.scope };
     await audit.record({ action: "item_refused", user: user.username, details });
-    throw error.code === "invalid_definition" ? error : new DuetError(error.code, `${submission.file}: ${error.message}`);
+    throw error.code === "invalid_definition"
+      ? error
+      : new DuetError(error.code, `${submission.file}: ${error.message}`);
   }
 }
 
@@ -108,7 +112,8 @@ async function save(
 
   const changed = released || !isDeepStrictEqual(before, current);
   if (changed) await catalog.saveItem(current);
-  if (released) await catalog.release({ itemId: item.id, version, source: submission.source, definition, agent }, references);
+  if (released)
+    await catalog.release({ itemId: item.id, version, source: submission.source, definition, agent }, references);
   return { item: current, version, released, changed };
 }
 
@@ -117,11 +122,21 @@ function nextId(items: readonly Item[]): number {
   return items.reduce((highest, { id }) => Math.max(highest, id), 1_000_000) + 1;
 }
 
-async function checkAuthor({ access }: CatalogContext, user: User, item: Item, before: Item | undefined): Promise<void> {
+async function checkAuthor(
+  { access }: CatalogContext,
+  user: User,
+  item: Item,
+  before: Item | undefined,
+): Promise<void> {
   if (before && (before.project !== item.project || before.type !== item.type || before.deleted)) {
     const known = await canRead(access.principal(user), before);
-    const what = before.deleted ? "a deleted item" : `the ${before.type} "${before.name}" of ${before.project ?? "the operator"}`;
-    throw new DuetError("id_taken", `The id ${item.id} belongs to ${known ? what : "another item"}. Choose another id.`);
+    const what = before.deleted
+      ? "a deleted item"
+      : `the ${before.type} "${before.name}" of ${before.project ?? "the operator"}`;
+    throw new DuetError(
+      "id_taken",
+      `The id ${item.id} belongs to ${known ? what : "another item"}. Choose another id.`,
+    );
   }
   if (item.project === undefined) {
     if (user === LOCAL_OWNER && (access.isLocal || item.visibility === "public")) return;
@@ -130,7 +145,10 @@ async function checkAuthor({ access }: CatalogContext, user: User, item: Item, b
   const project = await access.container(user, { kind: "project", ref: item.project });
   await access.requireRole(user, project, ROLES.maintainer, "save catalog items");
   if (user !== LOCAL_OWNER && !access.groupSettings(item.project)[`custom_${item.type}s_enabled`]) {
-    throw new DuetError(`custom_${item.type}s_disabled`, `The group of ${item.project} has turned custom ${item.type}s off.`);
+    throw new DuetError(
+      `custom_${item.type}s_disabled`,
+      `The group of ${item.project} has turned custom ${item.type}s off.`,
+    );
   }
 }
 

@@ -26,7 +26,10 @@ export async function checkReferences(
   if (references.length === 0) return;
   // The operator's files still load, so that turning the flag off does not stop a server from starting.
   if (!config.flags.ai_catalog_flow_agent_references && user !== LOCAL_OWNER) {
-    throw new DuetError("feature_flag_disabled", "`include` cannot be saved while ai_catalog_flow_agent_references is off.");
+    throw new DuetError(
+      "feature_flag_disabled",
+      "`include` cannot be saved while ai_catalog_flow_agent_references is off.",
+    );
   }
   await checkNesting(catalog, references, [item.id]);
   const resolutions = await resolveReferences(catalog, {
@@ -47,7 +50,10 @@ export async function checkReferences(
   }));
   const bytes = Buffer.byteLength(JSON.stringify(payload));
   if (bytes > MAX_PAYLOAD_BYTES) {
-    throw new DuetError("references_too_large", `The included agents come to ${bytes} bytes; the limit is ${MAX_PAYLOAD_BYTES}.`);
+    throw new DuetError(
+      "references_too_large",
+      `The included agents come to ${bytes} bytes; the limit is ${MAX_PAYLOAD_BYTES}.`,
+    );
   }
   bindIncludes(flow, agents);
 }
@@ -59,18 +65,34 @@ export function includedAgents(resolutions: readonly Resolution[]): IncludedAgen
   return resolutions.flatMap((resolution): IncludedAgent[] => {
     if (resolution.refusal || !resolution.version.agent) return [];
     const { id: itemId, name, description } = resolution.item;
-    return [{ ...resolution.version.agent, source: "ai-catalog", itemId, version: resolution.version.version, name, description }];
+    return [
+      {
+        ...resolution.version.agent,
+        source: "ai-catalog",
+        itemId,
+        version: resolution.version.version,
+        name,
+        description,
+      },
+    ];
   });
 }
 
-async function checkNesting(catalog: CatalogStore, references: readonly CatalogReference[], path: number[]): Promise<void> {
+async function checkNesting(
+  catalog: CatalogStore,
+  references: readonly CatalogReference[],
+  path: number[],
+): Promise<void> {
   for (const reference of references.filter(({ itemType }) => itemType === "flow")) {
     const trail = [...path, reference.itemId];
     if (path.includes(reference.itemId)) {
       throw new DuetError("flow_cycle", `A flow cannot include itself, in any version: ${trail.join(" -> ")}.`);
     }
     if (trail.length > MAX_FLOW_NESTING) {
-      throw new DuetError("flow_nesting_exceeded", `Flows nest at most ${MAX_FLOW_NESTING} deep: ${trail.join(" -> ")}.`);
+      throw new DuetError(
+        "flow_nesting_exceeded",
+        `Flows nest at most ${MAX_FLOW_NESTING} deep: ${trail.join(" -> ")}.`,
+      );
     }
     const version = await catalog.version(reference.itemId, reference.version);
     if (version) await checkNesting(catalog, await catalog.dependencies(version.id), trail);

@@ -60,13 +60,17 @@ async function resolve(
 
   const misplaced = project === undefined ? undefined : misplacement(item, project, group);
   if (misplaced) return refuse("location", misplaced);
-  if (account && !(await canRead(account, item))) return refuse("unknown_item", "is closed to the flow's service account");
+  if (account && !(await canRead(account, item)))
+    return refuse("unknown_item", "is closed to the flow's service account");
   if (isLessVisible(item.visibility, visibility)) {
     return refuse("visibility", `is ${item.visibility}, so a ${visibility} flow cannot include it`);
   }
   if (!version) return refuse("unknown_version", "has no such version");
   if (when === "run" && !group[`custom_${item.type}s_enabled`]) {
-    return refuse(`custom_${item.type}s_disabled`, `cannot run, because this group has turned custom ${item.type}s off`);
+    return refuse(
+      `custom_${item.type}s_disabled`,
+      `cannot run, because this group has turned custom ${item.type}s off`,
+    );
   }
   return { reference, item, version };
 }

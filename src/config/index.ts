@@ -59,7 +59,9 @@ export function baseUrl(env: NodeJS.ProcessEnv, name: string): string {
 export function secretsOf({ env, users }: Config): string[] {
   const named = new Set([...users.values()].map((user) => user.token_env));
   return Object.entries(env).flatMap(([name, value]) =>
-    value && value.length >= 8 && (named.has(name) || /TOKEN|SECRET|PASSWORD|API_KEY|DATABASE_URL/.test(name)) ? [value] : [],
+    value && value.length >= 8 && (named.has(name) || /TOKEN|SECRET|PASSWORD|API_KEY|DATABASE_URL/.test(name))
+      ? [value]
+      : [],
   );
 }
 

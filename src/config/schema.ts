@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ROLES } from "../access/directory.js";
 import { modelSetting } from "../agent/models/settings.js";
 import { sandboxSetting } from "../checkout/settings.js";
+import type { Budget } from "../store/session-types.js";
 import { mcpServerSetting } from "../tools/mcp/settings.js";
 import { count, duration, fullPath, section, table, variableName, word } from "./values.js";
 
@@ -52,7 +53,15 @@ const trigger = z
   })
   .refine((given) => given.projects.length + given.groups.length > 0, "needs `projects` or `groups`");
 
-export const budgetSetting = section({ tokens: count.optional(), model_calls: count.optional(), time: duration.optional() });
+export const budgetSetting = section({
+  tokens: count.optional(),
+  model_calls: count.optional(),
+  time: duration.optional(),
+});
+
+export function toBudget({ tokens, model_calls, time }: z.output<typeof budgetSetting>): Budget {
+  return { tokens, modelCalls: model_calls, seconds: time && time / 1000 };
+}
 
 export const configSchema = section({
   catalog: z.string().optional(),

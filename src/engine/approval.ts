@@ -10,14 +10,20 @@ export type ApprovalRule = Pick<Agent, "requireToolApproval" | "preApprovedTools
  * The operator's rules, the session's pre-approvals and the flow's own gate can each demand an approval, and none of
  * them can waive another's. Only the person can: for the whole session, or for one call's exact arguments.
  */
-export function needsApproval(turn: Turn, tool: Tool, args: Record<string, unknown>, component?: ApprovalRule): boolean {
+export function needsApproval(
+  turn: Turn,
+  tool: Tool,
+  args: Record<string, unknown>,
+  component?: ApprovalRule,
+): boolean {
   const { session, shared, services } = turn;
   const rule = services.config.tool_rules.get(tool.name);
   if (session.approveAll) return false;
   if (shared.remembered.size > 0 && shared.remembered.has(fingerprint(tool.name, args))) return false;
   if (rule === "ask") return true;
   if (!tool.privilege) return false;
-  if (component?.requireToolApproval && tool.effect === "write" && !component.preApprovedTools.includes(tool.name)) return true;
+  if (component?.requireToolApproval && tool.effect === "write" && !component.preApprovedTools.includes(tool.name))
+    return true;
   const preApproved = rule === "allow" || tool.preApproved || session.client?.preApprovedTools.includes(tool.name);
   return !preApproved && !grants(session.preApproved, tool.privilege);
 }

@@ -34,7 +34,9 @@ export function failed(call: CallRef, code: string, text: string): Result {
 /** Gives every call of a reply its result, or returns what the turn has to wait for first. */
 export async function settleCalls(turn: Turn, exchange: Exchange, rules: CallRules): Promise<TurnEnd | undefined> {
   const { reply, results } = exchange;
-  const open = reply.calls.flatMap((call, index) => (results.has(callRef(reply, index)) ? [] : [prepare(call, callRef(reply, index), rules.toolbox)]));
+  const open = reply.calls.flatMap((call, index) =>
+    results.has(callRef(reply, index)) ? [] : [prepare(call, callRef(reply, index), rules.toolbox)],
+  );
   const invalid = open.filter((call): call is Result => "kind" in call);
   let ready = open.filter((call): call is Ready => "tool" in call);
 
@@ -42,7 +44,9 @@ export async function settleCalls(turn: Turn, exchange: Exchange, rules: CallRul
   const gated = asked ? [] : ready.filter(({ tool, args }) => needsApproval(turn, tool, args, rules.approval));
   if (gated.length > 0 && invalid.length > 0) {
     // Nobody is asked to approve half of a plan.
-    const cancelled = ready.map(({ ref }) => failed(ref, "cancelled", "Not run, because another call in this reply was invalid."));
+    const cancelled = ready.map(({ ref }) =>
+      failed(ref, "cancelled", "Not run, because another call in this reply was invalid."),
+    );
     await turn.append([...invalid, ...cancelled]);
     return undefined;
   }
@@ -51,7 +55,8 @@ export async function settleCalls(turn: Turn, exchange: Exchange, rules: CallRul
 
   const refusals = refusalsOf(turn, ready);
   ready = ready.filter(({ ref }) => !refusals.some(({ call }) => call === ref));
-  const resumed: NewEntry[] = asked && turn.shared.status !== "Execution" ? [{ thread: SHARED, kind: "flow_status", status: "Execution" }] : [];
+  const resumed: NewEntry[] =
+    asked && turn.shared.status !== "Execution" ? [{ thread: SHARED, kind: "flow_status", status: "Execution" }] : [];
   if (invalid.length + refusals.length + resumed.length > 0) await turn.append([...invalid, ...refusals, ...resumed]);
 
   const waits: Suspended[] = [];
@@ -74,12 +79,17 @@ export async function settleCalls(turn: Turn, exchange: Exchange, rules: CallRul
 function prepare({ name, args }: ToolCall, ref: CallRef, toolbox: Toolbox): Ready | Result {
   const { tool, options } = toolbox.get(name) ?? {};
   if (!tool) {
-    const available = toolbox.size > 0 ? `Your tools are: ${[...toolbox.keys()].join(", ")}.` : "You have no other tools.";
+    const available =
+      toolbox.size > 0 ? `Your tools are: ${[...toolbox.keys()].join(", ")}.` : "You have no other tools.";
     return failed(ref, "unknown_tool", `The tool "${name}" was not found. ${available}`);
   }
-  if (typeof args === "string") return failed(ref, "invalid_arguments", `The arguments of ${name} must be a JSON object.`);
+  if (typeof args === "string")
+    return failed(ref, "invalid_arguments", `The arguments of ${name} must be a JSON object.`);
   const asSent = parseArguments(tool, args);
-  const parsed = "error" in asSent || Object.keys(options ?? {}).length === 0 ? asSent : parseArguments(tool, { ...args, ...options });
+  const parsed =
+    "error" in asSent || Object.keys(options ?? {}).length === 0
+      ? asSent
+      : parseArguments(tool, { ...args, ...options });
   return "error" in parsed ? failed(ref, "invalid_arguments", parsed.error) : { ref, tool, args, input: parsed.input };
 }
 
@@ -93,7 +103,9 @@ async function ask(turn: Turn, gated: readonly Ready[]): Promise<void> {
       tool: { call: ref, name, args },
     }),
   );
-  await turn.append([...requests, { thread: SHARED, kind: "flow_status", status: "tool_call_approval_required" }], { steps: 1 });
+  await turn.append([...requests, { thread: SHARED, kind: "flow_status", status: "tool_call_approval_required" }], {
+    steps: 1,
+  });
   turn.did(`ask to approve ${gated.map(({ tool }) => tool.name).join(", ")}`);
 }
 
@@ -103,7 +115,9 @@ function refusalsOf({ thread }: Turn, ready: readonly Ready[]): Result[] {
   const all = rejected.length > 0 && rejected.length === thread.requests.length;
   return ready
     .filter(({ ref }) => all || rejected.some(({ tool }) => tool?.call === ref))
-    .map(({ ref }) => failed(ref, "rejected", "The user refused this call, so it did not run. Do not repeat it unless they ask."));
+    .map(({ ref }) =>
+      failed(ref, "rejected", "The user refused this call, so it did not run. Do not repeat it unless they ask."),
+    );
 }
 
 async function execute(turn: Turn, exchange: Exchange, { ref, tool, input }: Ready): Promise<Suspended | undefined> {
@@ -125,7 +139,12 @@ async function execute(turn: Turn, exchange: Exchange, { ref, tool, input }: Rea
   const clean = (text: string): string => cleanOutput(text, tool.output, turn.secrets);
   let result: Result;
   try {
-    result = { kind: "result", call: ref, ok: true, text: clean(await runOnce(tool, input, context, interrupted !== undefined)) };
+    result = {
+      kind: "result",
+      call: ref,
+      ok: true,
+      text: clean(await runOnce(tool, input, context, interrupted !== undefined)),
+    };
   } catch (error) {
     if (error instanceof Suspended) return error;
     turn.signal.throwIfAborted();
@@ -154,5 +173,8 @@ async function runOnce(tool: Tool, input: unknown, context: ToolContext, interru
   }
   const found = await tool.recover?.(input, context).catch(() => undefined);
   if (found !== undefined) return found;
-  throw new DuetError("outcome_unknown", `${cause} It is unknown whether ${tool.name} took effect. Check before you repeat it.`);
+  throw new DuetError(
+    "outcome_unknown",
+    `${cause} It is unknown whether ${tool.name} took effect. Check before you repeat it.`,
+  );
 }

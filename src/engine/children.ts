@@ -1,6 +1,6 @@
 import { DuetError } from "../errors.js";
 import { admit } from "../session/admit.js";
-import { sessionUrl } from "../session/links.js";
+import { sessionUrl, titleOf } from "../session/links.js";
 import { reconcile } from "../session/liveness.js";
 import { stopSession } from "../session/stop.js";
 import type { CallRef } from "../store/entries.js";
@@ -16,7 +16,8 @@ export function childFlows(turn: Turn, call: CallRef): ChildFlows {
 
   const child = async (id: number): Promise<Session> => {
     const found = await store.sessions.find(id);
-    if (found?.parentId !== parent.id) throw new DuetError("session_not_found", `This session did not start a session ${id}.`);
+    if (found?.parentId !== parent.id)
+      throw new DuetError("session_not_found", `This session did not start a session ${id}.`);
     return reconcile(store, host.temporal, found);
   };
   const handle = async (session: Session): Promise<FlowHandle> => ({
@@ -32,22 +33,45 @@ export function childFlows(turn: Turn, call: CallRef): ChildFlows {
   return {
     async start({ run, goal, project, context, branch, resource }) {
       if (!config.flags.ai_flow_trigger_chaining) {
-        throw new DuetError("chaining_disabled", "Sessions cannot start others here: the flag ai_flow_trigger_chaining is off.");
+        throw new DuetError(
+          "chaining_disabled",
+          "Sessions cannot start others here: the flag ai_flow_trigger_chaining is off.",
+        );
       }
       const elsewhere = project !== undefined && project.toLowerCase() !== parent.container.path.toLowerCase();
       if (elsewhere && parent.directory) {
-        throw new DuetError("forbidden", `This session works in a local copy of ${parent.container.path}, and cannot start one in ${project}.`);
+        throw new DuetError(
+          "forbidden",
+          `This session works in a local copy of ${parent.container.path}, and cannot start one in ${project}.`,
+        );
       }
       const { user, door, catalog, taskQueue, directory, model, approveAll } = parent;
       const started = await admit(services, {
-        ...{ user, door, catalog, taskQueue, directory, model, approveAll, run, goal, context, branch, resource, parent },
+        ...{
+          user,
+          door,
+          catalog,
+          taskQueue,
+          directory,
+          model,
+          approveAll,
+          run,
+          goal,
+          context,
+          branch,
+          resource,
+          parent,
+        },
         token: turn.token,
-        place: project === undefined ? { kind: parent.container.kind, ref: parent.container.path } : { kind: "project", ref: project },
+        place:
+          project === undefined
+            ? { kind: parent.container.kind, ref: parent.container.path }
+            : { kind: "project", ref: project },
         origin: `call:${parent.id}:${call}`,
         workflowId: `${parent.workflowId.slice(-200)}/${store.id}-${parent.id}-${call}`,
       });
       if (turn.children.includes(started.id) || started.status !== "created") return handle(started);
-      throw new Suspended(started.id, { id: started.id, workflowId: started.workflowId, title: started.subject.name });
+      throw new Suspended(started.id, { id: started.id, workflowId: started.workflowId, title: titleOf(started) });
     },
     check: async (id) => handle(await child(id)),
     async wait(id) {

@@ -16,7 +16,8 @@ import { enter, threadName } from "./visits.js";
 export async function runStep(turn: Turn, step: Step): Promise<TurnEnd> {
   const { name } = step.tool;
   const toolbox = await openToolbox(turn, [step.tool]);
-  if (!toolbox.has(name)) throw new DuetError("tool_unavailable", `The step ${step.name} needs ${name}, which this session may not use.`);
+  if (!toolbox.has(name))
+    throw new DuetError("tool_unavailable", `The step ${step.name} needs ${name}, which this session may not use.`);
   const finish = (ok: boolean, response: string | undefined, error: string | null): Promise<TurnEnd> =>
     turn.leave({ execution_result: ok ? "success" : "failed", tool_responses: response ?? null, error }, { steps: 1 });
 
@@ -52,17 +53,31 @@ export async function runOneOff(turn: Turn, oneOff: OneOff): Promise<TurnEnd> {
     if (waiting) return waiting;
 
     const results = resultsOf(exchange);
-    const errors = results.length === 0 ? ["You made no tool call."] : results.flatMap(({ ok, text }) => (ok ? [] : [text]));
+    const errors =
+      results.length === 0 ? ["You made no tool call."] : results.flatMap(({ ok, text }) => (ok ? [] : [text]));
     const outputs = batchOutputs(exchange, results);
     const say = (text: string): EntryBody => ({ kind: "message", from: "engine", text });
     if (errors.length === 0) {
       const parsed = Object.assign({}, ...results.map(({ text }) => jsonObject(text)));
-      return turn.leave({ ...outputs, execution_result: "success", parsed_responses: parsed }, { also: [say("Every tool call succeeded.")] });
+      return turn.leave(
+        { ...outputs, execution_result: "success", parsed_responses: parsed },
+        { also: [say("Every tool call succeeded.")] },
+      );
     }
     const left = toolbox.size === 0 ? 0 : oneOff.maxAttempts - attempts;
     if (left <= 0) return turn.leave({ ...outputs, execution_result: "failed", correction_attempts: attempts });
-    const written: NewEntry = { thread: SHARED, kind: "context", scope: turn.visit.scope, writes: { [oneOff.name]: { ...outputs, correction_attempts: attempts } } };
-    await turn.append([written, say(`That attempt failed:\n${errors.map((error) => `- ${error}`).join("\n")}\nCorrect it. Attempts left: ${left}.`)]);
+    const written: NewEntry = {
+      thread: SHARED,
+      kind: "context",
+      scope: turn.visit.scope,
+      writes: { [oneOff.name]: { ...outputs, correction_attempts: attempts } },
+    };
+    await turn.append([
+      written,
+      say(
+        `That attempt failed:\n${errors.map((error) => `- ${error}`).join("\n")}\nCorrect it. Attempts left: ${left}.`,
+      ),
+    ]);
   }
 }
 
@@ -80,9 +95,15 @@ export async function runHumanInput(turn: Turn, human: HumanInput): Promise<Turn
   const answer = thread.answers.get(thread.requests[0]?.seq ?? 0);
   if (!answer) return turn.asks();
 
-  const text = { approve: undefined, reject: "The user rejected this. Stop working on it.", modify: answer.text, response: answer.text }[answer.event];
+  const text = {
+    approve: undefined,
+    reject: "The user rejected this. Stop working on it.",
+    modify: answer.text,
+    response: answer.text,
+  }[answer.event];
   const also: NewEntry[] = [{ thread: SHARED, kind: "flow_status", status: "Execution" }];
-  if (text) also.push({ thread: threadName(visit.scope, human.sendsResponseTo), kind: "message", from: "person", text });
+  if (text)
+    also.push({ thread: threadName(visit.scope, human.sendsResponseTo), kind: "message", from: "person", text });
   return turn.leave(answer.event === "response" ? {} : { approval: answer.event }, { also, steps: 2 });
 }
 
@@ -90,7 +111,12 @@ export async function runHumanInput(turn: Turn, human: HumanInput): Promise<Turn
 export async function runSubFlow(turn: Turn, subFlow: SubFlow): Promise<TurnEnd> {
   const { visit } = turn;
   if (visit.returning) {
-    const read = { kind: "key", name: "value", key: { target: "context", path: [subFlow.name, "final_answer"] }, optional: true } as const;
+    const read = {
+      kind: "key",
+      name: "value",
+      key: { target: "context", path: [subFlow.name, "final_answer"] },
+      optional: true,
+    } as const;
     const { value = null } = await turn.read([read]);
     return turn.leave({}, { answer: value === null ? undefined : { value, text: answerText(value) } });
   }
@@ -126,7 +152,11 @@ function batchOutputs({ reply: { calls } }: Exchange, results: readonly Result[]
   if (calls.length === 0) return {};
   return {
     tool_calls: calls.map(({ name, args, id }) => ({ name, args: args as Value, id, type: "tool_call" })),
-    tool_responses: results.map(({ ok, text }, index) => ({ content: text, tool_call_id: calls[index]?.id ?? "", status: ok ? "success" : "error" })),
+    tool_responses: results.map(({ ok, text }, index) => ({
+      content: text,
+      tool_call_id: calls[index]?.id ?? "",
+      status: ok ? "success" : "error",
+    })),
   };
 }
 

@@ -23,7 +23,8 @@ export function clientWorkspace(turn: Turn): Workspace {
       const repository_url = turn.session.container.kind === "project" ? (turn.session.container.repository ?? "") : "";
       return act(turn, { runGitCommand: { command: name, arguments: rest.map(quote).join(" "), repository_url } });
     }
-    if (command.kind === "program") return act(turn, { runCommand: { program: command.program, arguments: command.args, flags: [], ...timeout } });
+    if (command.kind === "program")
+      return act(turn, { runCommand: { program: command.program, arguments: command.args, flags: [], ...timeout } });
     return has("shell_command")
       ? act(turn, { runShellCommand: { command: command.script, ...timeout } })
       : act(turn, { runCommand: { program: "sh", arguments: ["-c", command.script], flags: [], ...timeout } });
@@ -35,7 +36,8 @@ export function clientWorkspace(turn: Turn): Workspace {
     mkdir: (directory_path) => act(turn, { mkdir: { directory_path } }),
     listDir: (directory) => act(turn, { listDirectory: { directory } }),
     findFiles: (name_pattern) => act(turn, { findFiles: { name_pattern } }),
-    grep: (keywords, search_directory) => act(turn, { grep: { search_directory, pattern: keywords.join(","), case_insensitive: true } }),
+    grep: (keywords, search_directory) =>
+      act(turn, { grep: { search_directory, pattern: keywords.join(","), case_insensitive: true } }),
     run,
   };
 }
@@ -56,7 +58,8 @@ export function clientTools(turn: Turn): Tool[] {
 }
 
 async function act({ services: { store }, session, signal }: Turn, action: ClientCall["action"]): Promise<string> {
-  const isConnected = async (): Promise<boolean> => (await store.leases.holder(driverLease(session.id)))?.startsWith("client:") ?? false;
+  const isConnected = async (): Promise<boolean> =>
+    (await store.leases.holder(driverLease(session.id)))?.startsWith("client:") ?? false;
   if (!(await isConnected())) throw new DuetError("client_absent", "No client is connected to execute this tool.");
   const watch = store.changes.watch(session.rootId);
   const id = await store.clientCalls.send(session, action);

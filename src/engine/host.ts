@@ -32,7 +32,12 @@ export class Host {
   ) {
     const { config, store } = services;
     this.mcp = new McpServers(Object.fromEntries(config.mcp_servers), config);
-    this.checkouts = new Checkouts({ dataDir: config.dataDir, sandbox: config.sandbox, hidden: this.hidden, snapshots: store.snapshots });
+    this.checkouts = new Checkouts({
+      dataDir: config.dataDir,
+      sandbox: config.sandbox,
+      hidden: this.hidden,
+      snapshots: store.snapshots,
+    });
   }
 
   /** What no file tool or command may see. */
@@ -47,9 +52,12 @@ export class Host {
     const own = this.options.model;
     if (typeof own === "object") return own;
     if (typeof own === "function" && session) return own(session);
-    const chosen = session?.model ?? (typeof own === "string" ? own : undefined) ?? (config.env.DUET_MODEL || undefined);
+    const chosen =
+      session?.model ?? (typeof own === "string" ? own : undefined) ?? (config.env.DUET_MODEL || undefined);
     // A script stands in for every model, so that an offline run stays offline.
-    const tagged = chosen?.startsWith("script:") ? undefined : tags.map((tag) => config.model_tags.get(tag)).find(Boolean);
+    const tagged = chosen?.startsWith("script:")
+      ? undefined
+      : tags.map((tag) => config.model_tags.get(tag)).find(Boolean);
     if (tagged) return this.#open(tagged, config.baseDir);
     if (chosen) return this.#open(chosen, process.cwd());
     if (config.model) return this.#open(config.model, config.baseDir);

@@ -5,6 +5,7 @@ import type { Component, Flow } from "../flow/types.js";
 import { authorize } from "../session/authorize.js";
 import { bind, programAt, resolveProgram } from "../session/program.js";
 import { type Entry, type NewEntry, SHARED } from "../store/entries.js";
+import type { Session } from "../store/session-types.js";
 import { parseRequestId, type TurnEnd, type TurnInput } from "../workflows/protocol.js";
 import { fingerprint } from "./approval.js";
 import { runHumanInput, runOneOff, runStep, runSubFlow } from "./components.js";
@@ -15,14 +16,14 @@ import { endOf, Turn, type TurnControl } from "./turn.js";
 import { workspaceAgents } from "./workspace.js";
 
 /** These end the session even when a subagent meets them. Its other failures are results for its supervisor. */
-const FATAL = /^(fenced|budget_exceeded|step_limit_exceeded|access_revoked|model_not_set|answer_not_structured|store_|directory_)/;
+const FATAL =
+  /^(fenced|budget_exceeded|step_limit_exceeded|access_revoked|model_not_set|answer_not_structured|store_|directory_)/;
 
 /** Moves one thread as far as it can go without the workflow. Running it again repeats nothing that is journaled. */
-export async function runTurn(host: Host, input: TurnInput, control: TurnControl): Promise<TurnEnd> {
+export async function runTurn(host: Host, session: Session, input: TurnInput, control: TurnControl): Promise<TurnEnd> {
   const { services } = host;
-  const { journal, sessions } = services.store;
+  const { journal } = services.store;
   const { position } = input;
-  const session = await sessions.get(input.sessionId);
   const claim = await journal.claim(session, position.thread);
   const identity = await authorize(services, session);
   const program = await resolveProgram(services, session, identity);
@@ -34,12 +35,25 @@ export async function runTurn(host: Host, input: TurnInput, control: TurnControl
     (entry.thread === SHARED ? shared : thread).apply(entry);
     if (entry.kind === "entered" && entry.visit === position.visit) visit = entry;
   }
-  if (!visit) throw new DuetError("journal_mismatch", `The journal of session ${session.id} has no visit to ${position.label}.`);
+  if (!visit)
+    throw new DuetError("journal_mismatch", `The journal of session ${session.id} has no visit to ${position.label}.`);
   const left = thread.left.get(position.visit);
   if (left) return endOf(left, visit);
 
   const token = services.config.gitlab && (await services.vault.token(session.id));
-  const turn = new Turn({ host, token, session, identity, program, claim, thread, shared, visit, children: input.children, ...control });
+  const turn = new Turn({
+    host,
+    token,
+    session,
+    identity,
+    program,
+    claim,
+    thread,
+    shared,
+    visit,
+    children: input.children,
+    ...control,
+  });
   await recordAnswers(turn, input.answers);
   const own = programAt(program, visit.scope);
   turn.flow = bind(own, await workspaceAgents(turn, own.flow));
@@ -48,7 +62,9 @@ export async function runTurn(host: Host, input: TurnInput, control: TurnControl
   } catch (error) {
     if (!(error instanceof DuetError) || control.signal.aborted) throw error;
     const fatal = error instanceof ModelError || FATAL.test(error.code);
-    const message = turn.redact(error.message.includes(visit.agent) ? error.message : `${position.label}: ${error.message}`);
+    const message = turn.redact(
+      error.message.includes(visit.agent) ? error.message : `${position.label}: ${error.message}`,
+    );
     if (fatal || !visit.delegation) throw new DuetError(error.code, message);
     await turn.append([{ kind: "left", visit: visit.visit, error: { code: error.code, message } }]);
     turn.did(`failed: ${error.code}`);
@@ -73,7 +89,9 @@ function runComponent(turn: Turn, component: Component): Promise<TurnEnd> {
 
 function componentOf({ components }: Flow, visit: Entry<"entered">): Component {
   const isSameItem = (component: Component): boolean =>
-    component.type === "AgentComponent" && component.included?.source === "ai-catalog" && component.included.itemId === visit.itemId;
+    component.type === "AgentComponent" &&
+    component.included?.source === "ai-catalog" &&
+    component.included.itemId === visit.itemId;
   const component = components.get(visit.component) ?? [...components.values()].find(isSameItem);
   if (component) return component;
   throw new DuetError("unknown_component", `The flow no longer has ${visit.agent}.`);

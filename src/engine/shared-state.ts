@@ -87,7 +87,11 @@ function platformContext(config: Config, session: Session): ValueMap {
     workflow_id: String(session.id),
     session_url: sessionUrl(config, session.id) ?? null,
     current_date: new Date(session.createdAt).toISOString().slice(0, 10),
-    gitlab_instance_type: config.gitlab ? (config.gitlab.url === "https://gitlab.com" ? "GitLab.com (SaaS)" : "Self-Managed") : "Unknown",
+    gitlab_instance_type: config.gitlab
+      ? config.gitlab.url === "https://gitlab.com"
+        ? "GitLab.com (SaaS)"
+        : "Self-Managed"
+      : "Unknown",
     gitlab_instance_url: config.gitlab?.url ?? "Unknown",
     gitlab_instance_version: "Unknown",
   };

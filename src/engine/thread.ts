@@ -122,7 +122,9 @@ export class Thread {
   #gatedCalls(): { id: string; name: string }[] {
     const { reply } = this.exchange ?? {};
     const gated = new Set(this.requests.map(({ tool }) => tool?.call));
-    return reply?.calls.flatMap(({ id, name }, index) => (gated.has(callRef(reply, index)) ? [{ id, name }] : [])) ?? [];
+    return (
+      reply?.calls.flatMap(({ id, name }, index) => (gated.has(callRef(reply, index)) ? [{ id, name }] : [])) ?? []
+    );
   }
 
   #push(message: Message): void {

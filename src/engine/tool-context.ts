@@ -11,7 +11,12 @@ const RECENT_ENTRIES = 20;
 const RECENT_OUTPUT_LENGTH = 300;
 
 /** All that a tool can reach. */
-export function toolContext(turn: Turn, call: CallRef, startedAt: Date, setPlan: (tasks: readonly Task[]) => void): ToolContext {
+export function toolContext(
+  turn: Turn,
+  call: CallRef,
+  startedAt: Date,
+  setPlan: (tasks: readonly Task[]) => void,
+): ToolContext {
   return {
     callKey: `${turn.services.store.id}-${turn.session.id}-${call}`,
     startedAt,
@@ -25,7 +30,10 @@ export function toolContext(turn: Turn, call: CallRef, startedAt: Date, setPlan:
   };
 }
 
-async function describeSession({ services: { store }, session: own }: Turn, id: number): Promise<Record<string, unknown>> {
+async function describeSession(
+  { services: { store }, session: own }: Turn,
+  id: number,
+): Promise<Record<string, unknown>> {
   const session = await store.sessions.find(id);
   if (session?.user !== own.user) throw new DuetError("session_not_found", `${own.user} has no session ${id}.`);
   const log = new ChatLog(session);

@@ -19,13 +19,17 @@ export async function openToolbox(
   const handles = names.includes("start_flow") ? HANDLE_TOOLS.map((name) => ({ name, options: {} })) : [];
   const outside = [...(await mcpTools(turn, names, mcp)), ...clientTools(turn)];
   // A chat gets every outside tool of the session; an ambient flow gets those that it names.
-  const attached = outside.filter(({ name }) => turn.flow.environment !== "ambient" || mcp?.mcpServers.some((server) => name.startsWith(`${server}_`)));
+  const attached = outside.filter(
+    ({ name }) =>
+      turn.flow.environment !== "ambient" || mcp?.mcpServers.some((server) => name.startsWith(`${server}_`)),
+  );
 
   const toolbox = new Map<string, { tool: Tool; options: ToolUse["options"] }>();
   for (const { name, options } of [...attached.map(({ name }) => ({ name, options: {} })), ...handles, ...toolset]) {
     const tool = findTool(name) ?? outside.find((candidate) => candidate.name === name);
     if (!tool) {
-      if (turn.visit.delegation || turn.visit.chat) await turn.warn("unknown_tool", `${turn.visit.agent} runs without ${name}: Duet has no such tool.`);
+      if (turn.visit.delegation || turn.visit.chat)
+        await turn.warn("unknown_tool", `${turn.visit.agent} runs without ${name}: Duet has no such tool.`);
     } else if (services.config.tool_rules.get(name) === "deny") {
       await turn.warn("tool_denied", `${turn.visit.agent} runs without ${name}: tool_rules denies it.`);
     } else if (!tool.privilege || grants(session.privileges, tool.privilege)) {
@@ -35,16 +39,30 @@ export async function openToolbox(
   return toolbox;
 }
 
-async function mcpTools(turn: Turn, named: readonly string[], mcp?: Pick<AgentDefinition, "mcpServers" | "mcpTools">): Promise<Tool[]> {
+async function mcpTools(
+  turn: Turn,
+  named: readonly string[],
+  mcp?: Pick<AgentDefinition, "mcpServers" | "mcpTools">,
+): Promise<Tool[]> {
   const { config } = turn.services;
-  const inToolset = [...config.mcp_servers.keys()].filter((server) => named.some((name) => !findTool(name) && name.startsWith(`${server}_`)));
+  const inToolset = [...config.mcp_servers.keys()].filter((server) =>
+    named.some((name) => !findTool(name) && name.startsWith(`${server}_`)),
+  );
   const servers = [...new Set([...(mcp?.mcpServers ?? []), ...inToolset])];
   if (servers.length === 0 || !grants(turn.session.privileges, "run_mcp_tools")) return [];
   if (!config.flags.mcp_client) {
-    await turn.warn("mcp_off", `${turn.visit.agent} runs without the tools of ${servers.join(", ")}: the flag mcp_client is off.`);
+    await turn.warn(
+      "mcp_off",
+      `${turn.visit.agent} runs without the tools of ${servers.join(", ")}: the flag mcp_client is off.`,
+    );
     return [];
   }
-  const request = { servers, only: mcp?.mcpTools ?? [], containerPath: turn.session.container.path, signal: turn.signal };
+  const request = {
+    servers,
+    only: mcp?.mcpTools ?? [],
+    containerPath: turn.session.container.path,
+    signal: turn.signal,
+  };
   const { tools, notices } = await turn.host.mcp.tools(request);
   for (const notice of notices) await turn.warn("mcp_server_dropped", notice);
   return tools;

@@ -90,7 +90,10 @@ export class Turn {
     const limit = this.services.config.limits.steps;
     const used = this.visit.delegation?.concurrent ? this.thread.repliesInVisit * 2 : this.#steps;
     if (used < limit) return;
-    throw new DuetError("step_limit_exceeded", `The flow took ${limit} steps (limits.steps) and was still in ${this.visit.agent}.`);
+    throw new DuetError(
+      "step_limit_exceeded",
+      `The flow took ${limit} steps (limits.steps) and was still in ${this.visit.agent}.`,
+    );
   }
 
   /** `own` holds the outputs that the component has not written yet. */
@@ -110,7 +113,12 @@ export class Turn {
 
     const caller = scope.at(-1);
     if (answer && caller !== undefined) {
-      entries.push({ thread: SHARED, kind: "context", scope: scope.slice(0, -1), writes: { [caller]: { final_answer: answer.value } } });
+      entries.push({
+        thread: SHARED,
+        kind: "context",
+        scope: scope.slice(0, -1),
+        writes: { [caller]: { final_answer: answer.value } },
+      });
     }
     const next = this.#next(target);
     const left: EntryBody = { kind: "left", visit, route: target, next: next?.position, answer: answer?.text };
@@ -129,7 +137,9 @@ export class Turn {
       requestId: requestIdOf(this.session.id, seq),
       agent,
       kind: type,
-      summary: this.redact(text.length > MAX_SUMMARY_LENGTH ? `${text.slice(0, MAX_SUMMARY_LENGTH)}…` : text).toWellFormed(),
+      summary: this.redact(
+        text.length > MAX_SUMMARY_LENGTH ? `${text.slice(0, MAX_SUMMARY_LENGTH)}…` : text,
+      ).toWellFormed(),
     }));
     return { kind: "asks", questions };
   }
@@ -141,7 +151,11 @@ export class Turn {
     if (component) return enter(component, { scope, visit });
     const caller = scope.at(-1);
     if (target !== "end" || caller === undefined) return undefined;
-    const returning: Pick<Component, "name" | "type" | "logEvents"> = { name: caller, type: "SubFlowComponent", logEvents: [] };
+    const returning: Pick<Component, "name" | "type" | "logEvents"> = {
+      name: caller,
+      type: "SubFlowComponent",
+      logEvents: [],
+    };
     return enter(returning, { scope: scope.slice(0, -1), visit, returning: true });
   }
 
@@ -156,7 +170,8 @@ export class Turn {
       ui_chat_log: [],
       agent_context_limits: {},
     };
-    if (!targets.has("conversation_history") && !targets.has("ui_chat_log") && !targets.has("agent_context_limits")) return state;
+    if (!targets.has("conversation_history") && !targets.has("ui_chat_log") && !targets.has("agent_context_limits"))
+      return state;
 
     const log = new ChatLog(this.session);
     const threads = new Map<string, Thread>();
@@ -169,7 +184,9 @@ export class Turn {
       threads.get(name)?.apply(entry);
     }
     const { contextWindow } = await this.host.model(this.session);
-    const talkers = [...threads].filter(([, { history, visit }]) => history.length > 0 && visit?.type !== "DeterministicStepComponent");
+    const talkers = [...threads].filter(
+      ([, { history, visit }]) => history.length > 0 && visit?.type !== "DeterministicStepComponent",
+    );
     return {
       ...state,
       ui_chat_log: JSON.parse(JSON.stringify(log.messages)),

@@ -6,7 +6,10 @@ export function threadName(scope: readonly string[], name: string): string {
   return [...scope, name].join("/");
 }
 
-type Entering = Pick<Entered, "scope" | "visit" | "returning" | "delegation" | "chat"> & { thread?: string; agent?: string };
+type Entering = Pick<Entered, "scope" | "visit" | "returning" | "delegation" | "chat"> & {
+  thread?: string;
+  agent?: string;
+};
 
 /** The entry that begins a visit to a component, and the position that names it. */
 export function enter(

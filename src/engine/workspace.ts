@@ -32,9 +32,13 @@ async function open(turn: Turn): Promise<Workspace> {
   if (session.runtime === "workhorse") {
     throw new DuetError("no_checkout", "This session has no files: its flow runs with `coding_environment: none`.");
   }
-  if (session.directory) return directoryWorkspace(session.directory, { sandbox: config.sandbox, hidden: host.hidden, signal, notify });
+  if (session.directory)
+    return directoryWorkspace(session.directory, { sandbox: config.sandbox, hidden: host.hidden, signal, notify });
   if (container.kind !== "project" || !container.repository) {
-    throw new DuetError("no_checkout", `${container.path} has no repository. The operator can set GITLAB_URL, or its \`repository\` in duet.yml.`);
+    throw new DuetError(
+      "no_checkout",
+      `${container.path} has no repository. The operator can set GITLAB_URL, or its \`repository\` in duet.yml.`,
+    );
   }
   const onGitLab = config.gitlab && container.repository.startsWith(`${config.gitlab.url}/`);
   const { username } = identity.user;
@@ -44,7 +48,8 @@ async function open(turn: Turn): Promise<Workspace> {
     branch: session.branch,
     author: { name: `Duet for ${username}`, email: `duet+${username.replace("@", "")}@noreply.invalid` },
     authorizePush: async () => {
-      if (!usesOwnToken(turn)) await requireAccess(turn, { kind: "project", ref: container.path }, { role: ROLES.developer, effect: "write" });
+      if (!usesOwnToken(turn))
+        await requireAccess(turn, { kind: "project", ref: container.path }, { role: ROLES.developer, effect: "write" });
     },
     signal,
     notify,
@@ -55,7 +60,10 @@ async function open(turn: Turn): Promise<Workspace> {
 export async function workspaceAgents(turn: Turn, flow: Flow): Promise<readonly IncludedAgent[]> {
   const { session, shared, services } = turn;
   if (!flow.includes.some(({ source }) => source === "workspace")) return [];
-  if (!services.config.flags.dap_workspace_agents || !services.access.groupSettings(session.container.path).feature_preview) {
+  if (
+    !services.config.flags.dap_workspace_agents ||
+    !services.access.groupSettings(session.container.path).feature_preview
+  ) {
     await turn.warn("workspace_agents_skipped", "The flow runs without workspace agents: they are turned off here.");
     return [];
   }
@@ -76,7 +84,10 @@ async function readAgents(turn: Turn): Promise<IncludedAgent[]> {
   const listing = await workspace?.listDir(AGENTS_DIRECTORY).catch(orNothing);
   const names = (listing?.split("\n") ?? []).filter((name) => /\.md$/i.test(name)).sort();
   if (names.length > MAX_WORKSPACE_AGENTS) {
-    await turn.warn("workspace_agent_skipped", `Only the first ${MAX_WORKSPACE_AGENTS} files of ${AGENTS_DIRECTORY} are read.`);
+    await turn.warn(
+      "workspace_agent_skipped",
+      `Only the first ${MAX_WORKSPACE_AGENTS} files of ${AGENTS_DIRECTORY} are read.`,
+    );
   }
   const agents: IncludedAgent[] = [];
   for (const name of workspace ? names.slice(0, MAX_WORKSPACE_AGENTS) : []) {

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { checkBreadth, checkChain } from "../access/chain-limits.js";
 import { LOCAL_OWNER } from "../access/directory.js";
-import { LOCAL_GROUP, type Place } from "../access/index.js";
+import { LOCAL_PROJECT, type Place } from "../access/index.js";
+import { toBudget } from "../config/schema.js";
 import { DuetError } from "../errors.js";
 import { readAdditionalContext } from "../flow/additional-context.js";
 import { SHARED_CATALOG } from "../store/catalog.js";
@@ -16,7 +17,8 @@ import { findSubject, type Selector } from "./subject.js";
 
 const MAX_GOAL = { characters: 65_536, bytes: 130_048 };
 
-type Passed = "taskQueue" | "directory" | "branch" | "model" | "approveAll" | "resource" | "allowAgentToRequestUser" | "forkedFrom";
+type Passed =
+  "taskQueue" | "directory" | "branch" | "model" | "approveAll" | "resource" | "allowAgentToRequestUser" | "forkedFrom";
 
 export interface Admission extends Partial<Grant>, Pick<SessionSpec, Passed> {
   user: string;
@@ -48,7 +50,8 @@ export async function admit(services: Services, admission: Admission): Promise<S
   const { origin, parent, token } = admission;
   try {
     const session =
-      (origin === undefined ? undefined : await store.sessions.findByOrigin(origin)) ?? (await create(services, admission));
+      (origin === undefined ? undefined : await store.sessions.findByOrigin(origin)) ??
+      (await create(services, admission));
     if (token && session.status === "created") await vault.keep(session.id, token);
     return session;
   } catch (error) {
@@ -69,7 +72,7 @@ async function create(services: Services, admission: Admission): Promise<Session
   const { access, config, store } = services;
   const { parent, catalog = SHARED_CATALOG, context = [] } = admission;
   const user = await access.user(admission.user);
-  const place = admission.place ?? (user === LOCAL_OWNER ? { kind: "project", ref: `${LOCAL_GROUP}/project` } : undefined);
+  const place = admission.place ?? (user === LOCAL_OWNER ? { kind: "project", ref: LOCAL_PROJECT } : undefined);
   if (!place) throw new DuetError("invalid_request", "Name the project or the namespace that the session runs in.");
   const container = await access.container(user, place);
   const { subject, description } = await findSubject(services, store.catalog(catalog), user, container, admission.run);
@@ -105,11 +108,18 @@ async function create(services: Services, admission: Admission): Promise<Session
   if (parent) checkChain(parent, user, container);
   readAdditionalContext(flow.contextCategories, context);
   const workflowId = admission.workflowId ?? newWorkflowId();
-  return store.sessions.create({ origin: admission.origin, workflowId, user: user.username, spec, parent }, checkBreadth);
+  return store.sessions.create(
+    { origin: admission.origin, workflowId, user: user.username, spec, parent },
+    checkBreadth,
+  );
 }
 
 function checkGoal(goal: string): string {
-  if (goal.length <= MAX_GOAL.bytes && [...goal].length <= MAX_GOAL.characters && Buffer.byteLength(goal) <= MAX_GOAL.bytes) {
+  if (
+    goal.length <= MAX_GOAL.bytes &&
+    [...goal].length <= MAX_GOAL.characters &&
+    Buffer.byteLength(goal) <= MAX_GOAL.bytes
+  ) {
     return goal;
   }
   throw new DuetError(
@@ -120,10 +130,11 @@ function checkGoal(goal: string): string {
 
 function budgetFor({ config }: Services, asked: Budget = {}): SessionSpec["budget"] {
   const least = (a?: number, b?: number): number | undefined => (a && b ? Math.min(a, b) : (a ?? b));
+  const configured = toBudget(config.budget);
   const budget: Budget = {
-    tokens: least(config.budget.tokens, asked.tokens),
-    modelCalls: least(config.budget.model_calls, asked.modelCalls),
-    seconds: least(config.budget.time && config.budget.time / 1000, asked.seconds),
+    tokens: least(configured.tokens, asked.tokens),
+    modelCalls: least(configured.modelCalls, asked.modelCalls),
+    seconds: least(configured.seconds, asked.seconds),
   };
   return Object.values(budget).some(Boolean) ? { ...budget, startedAt: Date.now() } : undefined;
 }

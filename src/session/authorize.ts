@@ -40,7 +40,10 @@ export async function authorize(services: Services, candidate: Candidate): Promi
   const human = access.principal(user);
   const account = candidate.composite ? await serviceAccount(services, subject, consumers, container) : undefined;
   if (account && (await account.role(container)) < ROLES.developer) {
-    throw new DuetError("forbidden", `The service account of "${subject.name}" is not a Developer in ${container.path}.`);
+    throw new DuetError(
+      "forbidden",
+      `The service account of "${subject.name}" is not a Developer in ${container.path}.`,
+    );
   }
   return { user, human, account, actor: account ? intersect(human, account) : human, item };
 }
@@ -55,13 +58,21 @@ async function checkPerson({ access, config }: Services, user: User, candidate: 
     // It runs as the user, with no checkout, so none of the rules for CI applies.
     return access.requireRole(user, container, ROLES.guest, "chat with an agent");
   }
-  await access.requireRole(user, container, ROLES.developer, `run ${subject.type === "flow" ? "a flow" : "an agent in CI"}`);
+  await access.requireRole(
+    user,
+    container,
+    ROLES.developer,
+    `run ${subject.type === "flow" ? "a flow" : "an agent in CI"}`,
+  );
   if (subject.from === "inline" && !access.groupSettings(group).custom_flows_enabled) {
     throw new DuetError("custom_flows_disabled", `${group} has turned custom flows off.`);
   }
   if (runtime !== "ci") return;
   if (!access.projectSettings(container.path).remote_flows_enabled) {
-    throw new DuetError("remote_flows_disabled", `${container.path} may not run sessions in CI (remote_flows_enabled).`);
+    throw new DuetError(
+      "remote_flows_disabled",
+      `${container.path} may not run sessions in CI (remote_flows_enabled).`,
+    );
   }
   if (!candidate.composite && config.flags.enforce_composite_identity_for_api_started_workflows) {
     throw new DuetError(
@@ -71,12 +82,21 @@ async function checkPerson({ access, config }: Services, user: User, candidate: 
   }
 }
 
-function checkItem({ access }: Services, user: User, item: Item, consumers: readonly Consumer[], container: Container): void {
+function checkItem(
+  { access }: Services,
+  user: User,
+  item: Item,
+  consumers: readonly Consumer[],
+  container: Container,
+): void {
   const group = access.groupSettings(container.path);
   const misplaced = misplacement(item, container.path, group);
   if (misplaced) throw new DuetError("location", `"${item.name}" ${misplaced}.`);
   if (!group[`custom_${item.type}s_enabled`]) {
-    throw new DuetError(`custom_${item.type}s_disabled`, `${topLevelGroup(container.path)} has turned custom ${item.type}s off.`);
+    throw new DuetError(
+      `custom_${item.type}s_disabled`,
+      `${topLevelGroup(container.path)} has turned custom ${item.type}s off.`,
+    );
   }
   if (!consumerFor(consumers, container) && !needsNoConsumer(user, item, container)) {
     throw new DuetError(
@@ -92,7 +112,8 @@ async function serviceAccount(
   consumers: readonly Consumer[],
   container: Container,
 ): Promise<Principal> {
-  const flow = subject.from === "catalog" ? String(subject.itemId) : subject.from === "foundational" ? subject.reference : "";
+  const flow =
+    subject.from === "catalog" ? String(subject.itemId) : subject.from === "foundational" ? subject.reference : "";
   const named = config.service_accounts.get(flow);
   if (named) return access.principal(await access.user(named));
   if (config.directory === "gitlab") {

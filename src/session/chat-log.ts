@@ -47,7 +47,10 @@ export class ChatLog {
   add(entry: Entry): void {
     if (entry.kind === "entered") this.#visits.set(entry.thread, entry);
     const fields = this.#fields(entry);
-    if (fields) this.messages.push(this.#authored(entry.thread, { message_id: `${entry.kind}-${entry.seq}`, ...fields }, entry.at));
+    if (fields)
+      this.messages.push(
+        this.#authored(entry.thread, { message_id: `${entry.kind}-${entry.seq}`, ...fields }, entry.at),
+      );
   }
 
   /** Text that is still arriving. Only an agent that logs both its reasoning and its answer streams. */
@@ -57,7 +60,10 @@ export class ChatLog {
   }
 
   failure({ error, updatedAt }: Pick<Session, "error" | "updatedAt">): ChatMessage {
-    return message({ message_type: "agent", content: error?.message ?? "", status: "failure", message_id: "failure" }, updatedAt);
+    return message(
+      { message_type: "agent", content: error?.message ?? "", status: "failure", message_id: "failure" },
+      updatedAt,
+    );
   }
 
   #fields(entry: Entry): Fields | undefined {
@@ -69,12 +75,20 @@ export class ChatLog {
         this.#replies.set(thread, { count: count + 1, last: entry });
         const said = { message_type: "agent", content: entry.text, message_id: replyId(thread, count) } as const;
         if (this.#isChat && entry.text) return said;
-        const reasons = this.#visits.get(thread)?.type === "OneOffComponent" ? entry.calls.length === 0 : entry.calls.length > 0;
-        return reasons && entry.text && this.#logs(thread, "on_agent_reasoning") ? { ...said, message_sub_type: "reasoning" } : undefined;
+        const reasons =
+          this.#visits.get(thread)?.type === "OneOffComponent" ? entry.calls.length === 0 : entry.calls.length > 0;
+        return reasons && entry.text && this.#logs(thread, "on_agent_reasoning")
+          ? { ...said, message_sub_type: "reasoning" }
+          : undefined;
       }
       case "left": {
         const visit = this.#visits.get(thread);
-        if (entry.answer === undefined || visit?.type !== "AgentComponent" || !this.#logs(thread, "on_agent_final_answer")) return undefined;
+        if (
+          entry.answer === undefined ||
+          visit?.type !== "AgentComponent" ||
+          !this.#logs(thread, "on_agent_final_answer")
+        )
+          return undefined;
         const message_id = last?.calls.length ? `answer-${entry.seq}` : replyId(thread, count - 1);
         return { message_type: visit.logRole ?? "agent", content: entry.answer, message_id };
       }
@@ -90,12 +104,27 @@ export class ChatLog {
         const status = entry.ok ? "success" : "failure";
         if (name === DELEGATE_TOOL) {
           const subsession = this.#subsessions.get(entry.call);
-          if (subsession === undefined) return { ...fields, status, message_sub_type: "delegation_error", content: entry.text };
+          if (subsession === undefined)
+            return { ...fields, status, message_sub_type: "delegation_error", content: entry.text };
           const content = /<(?:result|error)>\n {4}(.*)\n {2}<\//s.exec(entry.text)?.[1] ?? entry.text;
-          return { ...fields, status, message_sub_type: "delegation_returns", content, subsession_id: String(subsession) };
+          return {
+            ...fields,
+            status,
+            message_sub_type: "delegation_returns",
+            content,
+            subsession_id: String(subsession),
+          };
         }
-        if (entry.code === "final_answer" || !this.#logs(thread, entry.ok ? "on_tool_execution_success" : "on_tool_execution_failed")) return undefined;
-        return { ...fields, status, content: entry.ok ? `Used ${name}` : `${name} failed: ${entry.text.slice(0, MAX_RESPONSE_LENGTH)}` };
+        if (
+          entry.code === "final_answer" ||
+          !this.#logs(thread, entry.ok ? "on_tool_execution_success" : "on_tool_execution_failed")
+        )
+          return undefined;
+        return {
+          ...fields,
+          status,
+          content: entry.ok ? `Used ${name}` : `${name} failed: ${entry.text.slice(0, MAX_RESPONSE_LENGTH)}`,
+        };
       }
       case "request":
         if (entry.tool) {
@@ -107,11 +136,16 @@ export class ChatLog {
           : undefined;
       case "answer": {
         const isHumanInput = this.#visits.get(thread)?.type === "HumanInputComponent";
-        const content = entry.event === "approve" ? undefined : (entry.text ?? (isHumanInput ? "Rejected." : undefined));
-        return content === undefined ? undefined : { message_type: "user", content, status: isHumanInput ? null : "success" };
+        const content =
+          entry.event === "approve" ? undefined : (entry.text ?? (isHumanInput ? "Rejected." : undefined));
+        return content === undefined
+          ? undefined
+          : { message_type: "user", content, status: isHumanInput ? null : "success" };
       }
       case "compacted":
-        return entry.summarized ? { message_type: "tool", message_sub_type: "compaction", content: "Summarised the earlier conversation." } : undefined;
+        return entry.summarized
+          ? { message_type: "tool", message_sub_type: "compaction", content: "Summarised the earlier conversation." }
+          : undefined;
       default:
         return undefined;
     }

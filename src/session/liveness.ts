@@ -25,10 +25,16 @@ async function endingInTemporal(temporal: Client, session: Session): Promise<End
       return { status: "failed", error: { code: cause.type ?? "internal_error", message: cause.message } };
     }
     const what = status.name.toLowerCase().replace("_", " ");
-    return { status: "stopped", error: { code: status.name.toLowerCase(), message: `The workflow was ${what} in Temporal.` } };
+    return {
+      status: "stopped",
+      error: { code: status.name.toLowerCase(), message: `The workflow was ${what} in Temporal.` },
+    };
   } catch (error) {
     // A created session has no workflow yet. And when Temporal cannot be asked, the store's word is all there is.
     if (!(error instanceof WorkflowNotFoundError) || session.status === "created") return undefined;
-    return { status: "stopped", error: { code: "workflow_missing", message: "Temporal no longer has the session's workflow." } };
+    return {
+      status: "stopped",
+      error: { code: "workflow_missing", message: "Temporal no longer has the session's workflow." },
+    };
   }
 }

@@ -20,7 +20,8 @@ interface Situation extends Partial<Grant> {
 export function grantFor({ subject, runtime, ownFiles, ...asked }: Situation): Grant {
   const isAgent = subject.type === "agent";
   const everything = subject.from === "foundational" && !isAgent ? DEFAULT_PRIVILEGES : ALL_PRIVILEGES;
-  const privileges = asked.privileges ?? (isAgent && runtime === "workhorse" && !ownFiles ? WORKHORSE_AGENT : everything);
+  const privileges =
+    asked.privileges ?? (isAgent && runtime === "workhorse" && !ownFiles ? WORKHORSE_AGENT : everything);
   const unasked = isAgent ? READS : ownFiles ? [...READS, "start_flows" as const] : privileges;
   const stray = asked.preApproved?.find((privilege) => !grants(privileges, privilege));
   if (stray) throw new DuetError("invalid_request", `The privilege ${stray} is pre-approved but not granted.`);

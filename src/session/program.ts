@@ -26,7 +26,10 @@ export interface Program {
 type Compiled = Pick<Program, "flow" | "warnings">;
 
 /** The flow that a session runs, before anything is resolved. A catalog agent runs as a flow of one component. */
-export async function compileSubject(services: Services, { subject, catalog }: Pick<SessionSpec, "subject" | "catalog">): Promise<Compiled> {
+export async function compileSubject(
+  services: Services,
+  { subject, catalog }: Pick<SessionSpec, "subject" | "catalog">,
+): Promise<Compiled> {
   if (subject.from !== "catalog") return compile(services, subject.name, subject.source);
   const version = await services.store.catalog(catalog).versionById(subject.versionId);
   if (!version) throw new DuetError("unknown_version", `"${subject.name}" has no version ${subject.version}.`);
@@ -36,12 +39,21 @@ export async function compileSubject(services: Services, { subject, catalog }: P
 
 /** Throws when anything that the flow includes, at any depth, is refused. */
 export async function resolveProgram(services: Services, session: Session, identity: Identity): Promise<Program> {
-  const resolve = async (compiled: Compiled, versionId: number | undefined, visibility: Visibility): Promise<Program> => {
+  const resolve = async (
+    compiled: Compiled,
+    versionId: number | undefined,
+    visibility: Visibility,
+  ): Promise<Program> => {
     const { resolutions, skipped } = await resolveDependencies(services, session, identity, versionId, visibility);
     for (const { reference, refusal } of resolutions) {
       if (!refusal) continue;
       const details = { item_id: reference.itemId, version: reference.version, code: refusal.code };
-      await services.store.audit.record({ action: "reference_refused", user: session.user, sessionId: session.id, details });
+      await services.store.audit.record({
+        action: "reference_refused",
+        user: session.user,
+        sessionId: session.id,
+        details,
+      });
     }
     const agents = includedAgents(resolutions);
     const flows = new Map<number, Program>();
@@ -72,7 +84,15 @@ export async function resolveDependencies(
   const references = skipped ? rows.filter(({ itemType }) => itemType === "flow") : rows;
   const project = session.container.path;
   return {
-    resolutions: await resolveReferences(catalog, { references, human, account, project, group, visibility, when: "run" }),
+    resolutions: await resolveReferences(catalog, {
+      references,
+      human,
+      account,
+      project,
+      group,
+      visibility,
+      when: "run",
+    }),
     skipped,
   };
 }
@@ -100,5 +120,8 @@ const SESSION_WARNINGS = new Set(["unknown_tool", "unsupported_tool", "unknown_k
 
 function compile({ compiler }: Services, name: string, source: string): Compiled {
   const { flow, problems } = compiler.flow(name, source);
-  return { flow, warnings: problems.filter(({ code }) => SESSION_WARNINGS.has(code)).map(({ code, message }) => ({ code, message })) };
+  return {
+    flow,
+    warnings: problems.filter(({ code }) => SESSION_WARNINGS.has(code)).map(({ code, message }) => ({ code, message })),
+  };
 }

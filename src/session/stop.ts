@@ -4,7 +4,12 @@ import type { Session } from "../store/session-types.js";
 import { ENDED } from "../workflows/protocol.js";
 
 /** Stops a session and its descendants, which may have outlived it. It never fails for being early or late. */
-export async function stopSession(store: Store, temporal: Client, session: Session, reason = "Stopped on request."): Promise<void> {
+export async function stopSession(
+  store: Store,
+  temporal: Client,
+  session: Session,
+  reason = "Stopped on request.",
+): Promise<void> {
   for (const one of [session, ...(await store.sessions.descendants(session))]) {
     if (ENDED.includes(one.status)) continue;
     const message = one === session ? reason : `Session ${session.id}, which started it, was stopped.`;

@@ -27,16 +27,30 @@ export async function findSubject(
   if ("inline" in selector) {
     const { flow, metadata } = services.compiler.flow("flowConfig", selector.inline);
     const type = flow.environment === "chat-partial" ? "agent" : "flow";
-    return { subject: { from: "inline", type, name: metadata.name ?? "Inline flow", source: selector.inline }, description: "" };
+    return {
+      subject: { from: "inline", type, name: metadata.name ?? "Inline flow", source: selector.inline },
+      description: "",
+    };
   }
-  const pinned = async (itemId: number | undefined, version: string | undefined, missing: string): ReturnType<typeof findSubject> => {
+  const pinned = async (
+    itemId: number | undefined,
+    version: string | undefined,
+    missing: string,
+  ): ReturnType<typeof findSubject> => {
     if (itemId === undefined) throw new DuetError("unknown_item", missing);
     const item = await readableItem(services, catalog, user, itemId);
     return { subject: await catalogSubject(catalog, item, container, version), description: item.description };
   };
   if ("consumerId" in selector) {
-    const consumer = consumerFor(isRowId(selector.consumerId) ? await catalog.consumers({ id: selector.consumerId }) : [], container);
-    return pinned(consumer?.itemId, consumer?.pinnedVersion, `${container.path} has no consumer ${selector.consumerId}.`);
+    const consumer = consumerFor(
+      isRowId(selector.consumerId) ? await catalog.consumers({ id: selector.consumerId }) : [],
+      container,
+    );
+    return pinned(
+      consumer?.itemId,
+      consumer?.pinnedVersion,
+      `${container.path} has no consumer ${selector.consumerId}.`,
+    );
   }
   if ("versionId" in selector) {
     const version = isRowId(selector.versionId) ? await catalog.versionById(selector.versionId) : undefined;
@@ -44,19 +58,36 @@ export async function findSubject(
   }
 
   const [[wanted, ref]] = Object.entries(selector) as [["flow" | "agent" | "item", number | string]];
-  const found = /^\d+$/.test(String(ref)) ? await pinned(Number(ref), undefined, "") : await foundationalSubject(services, String(ref));
+  const found = /^\d+$/.test(String(ref))
+    ? await pinned(Number(ref), undefined, "")
+    : await foundationalSubject(services, String(ref));
   const { type, name } = found.subject;
   if (wanted !== "item" && wanted !== type) {
-    throw new DuetError("wrong_item_type", `"${name}" is ${type === "agent" ? "an agent" : "a flow"}. Pass it as \`${type}\`.`);
+    throw new DuetError(
+      "wrong_item_type",
+      `"${name}" is ${type === "agent" ? "an agent" : "a flow"}. Pass it as \`${type}\`.`,
+    );
   }
   return found;
 }
 
-async function catalogSubject(catalog: CatalogStore, item: Item, container: Container, wanted?: string): Promise<Subject> {
+async function catalogSubject(
+  catalog: CatalogStore,
+  item: Item,
+  container: Container,
+  wanted?: string,
+): Promise<Subject> {
   const pin = wanted ?? consumerFor(await catalog.consumers({ itemId: item.id }), container)?.pinnedVersion;
   const version = await catalog.version(item.id, pin ?? (await catalog.versionNumbers(item.id))[0] ?? "");
   if (!version) throw new DuetError("unknown_version", `"${item.name}" has no version ${pin}.`);
-  return { from: "catalog", type: item.type, name: item.name, itemId: item.id, version: version.version, versionId: version.id };
+  return {
+    from: "catalog",
+    type: item.type,
+    name: item.name,
+    itemId: item.id,
+    version: version.version,
+    versionId: version.id,
+  };
 }
 
 async function foundationalSubject({ compiler }: Services, reference: string): ReturnType<typeof findSubject> {

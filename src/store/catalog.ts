@@ -127,7 +127,13 @@ export class CatalogStore {
   ): Promise<void> {
     const { id } = await this.db
       .insertInto("catalog_versions")
-      .values({ scope: this.scope, item_id: itemId, version, content: JSON.stringify(content), released_at: Date.now() })
+      .values({
+        scope: this.scope,
+        item_id: itemId,
+        version,
+        content: JSON.stringify(content),
+        released_at: Date.now(),
+      })
       .returning("id")
       .executeTakeFirstOrThrow();
     if (references.length === 0) return;
@@ -198,5 +204,11 @@ export class CatalogStore {
 }
 
 function toVersion(row: Selectable<Tables["catalog_versions"]>): Version {
-  return { ...JSON.parse(row.content), id: row.id, itemId: row.item_id, version: row.version, releasedAt: row.released_at };
+  return {
+    ...JSON.parse(row.content),
+    id: row.id,
+    itemId: row.item_id,
+    version: row.version,
+    releasedAt: row.released_at,
+  };
 }

@@ -60,6 +60,10 @@ export class ClientCalls {
   }
 
   async remove(sessionId: number, id: string): Promise<void> {
-    await this.database.db.deleteFrom("client_calls").where("session_id", "=", sessionId).where("id", "=", id).execute();
+    await this.database.db
+      .deleteFrom("client_calls")
+      .where("session_id", "=", sessionId)
+      .where("id", "=", id)
+      .execute();
   }
 }

@@ -78,7 +78,12 @@ export async function closeRequests(tx: Db, id: number, seqs: readonly number[])
 }
 
 async function projectStatus(tx: Db, id: number): Promise<void> {
-  const open = await tx.selectFrom("requests").select("kind").where("session_id", "=", id).where("open", "=", 1).execute();
+  const open = await tx
+    .selectFrom("requests")
+    .select("kind")
+    .where("session_id", "=", id)
+    .where("open", "=", 1)
+    .execute();
   await touch(tx, id)
     .set({ status: statusWhileAsking(open.map(({ kind }) => kind as RequestKind)) })
     .where("status", "not in", ENDED)

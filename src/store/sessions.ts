@@ -1,4 +1,4 @@
-import { type Selectable, sql } from "kysely";
+import { type Selectable, sql, type UpdateQueryBuilder, type UpdateResult } from "kysely";
 import { DuetError } from "../errors.js";
 import { ENDED, type Failure, type Status } from "../workflows/protocol.js";
 import type { Database, Db } from "./database.js";
@@ -195,7 +195,7 @@ export class SessionStore {
   /** Removes sessions with their journals, and the catalogs that were made only for them. */
   async remove(ids: readonly number[], catalogs: readonly string[]): Promise<void> {
     await this.database.write(undefined, async (tx) => {
-      await tx.deleteFrom("sessions").where("id", "in", ids).execute();
+      if (ids.length > 0) await tx.deleteFrom("sessions").where("id", "in", ids).execute();
       for (const scope of catalogs) {
         const users = tx.selectFrom("sessions").select("id").where("spec", "like", `%"catalog":"${scope}"%`);
         if (await users.limit(1).executeTakeFirst()) continue;
@@ -208,8 +208,7 @@ export class SessionStore {
 }
 
 /** An update of a session's row, which also locks the row until the transaction ends. */
-// biome-ignore lint/nursery/useExplicitReturnType: the builder's type is Kysely's to spell
-export function touch(tx: Db, id: number) {
+export function touch(tx: Db, id: number): UpdateQueryBuilder<Tables, "sessions", "sessions", UpdateResult> {
   return tx.updateTable("sessions").set({ updated_at: Date.now() }).where("id", "=", id);
 }
 

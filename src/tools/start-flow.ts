@@ -43,10 +43,20 @@ export class Suspended extends Error {
 }
 
 const flowChoice = z.object({
-  name: z.enum(["catalog_flow", "developer", "code_review", "fix_pipeline", "sast_fp_detection", "resolve_sast_vulnerability", "secrets_fp_detection"]),
+  name: z.enum([
+    "catalog_flow",
+    "developer",
+    "code_review",
+    "fix_pipeline",
+    "sast_fp_detection",
+    "resolve_sast_vulnerability",
+    "secrets_fp_detection",
+  ]),
   item_id: integer.optional().describe("catalog_flow: the flow's catalog id"),
   ai_catalog_item_consumer_id: integer.optional().describe("catalog_flow: in place of item_id"),
-  goal: text.optional().describe("catalog_flow and developer: the whole task, since the new session sees nothing of this one"),
+  goal: text
+    .optional()
+    .describe("catalog_flow and developer: the whole task, since the new session sees nothing of this one"),
   project_url: text.optional().describe("developer"),
   issue_url: text.optional().describe("developer"),
   merge_request_url: text.optional().describe("code_review and fix_pipeline"),
@@ -58,16 +68,20 @@ const flowChoice = z.object({
 const startFlow = defineTool({
   name: "start_flow",
   catalogId: 93,
-  description: "Start another flow as a session of its own. Returns its workflow_id at once or, with `wait`, its answer.",
+  description:
+    "Start another flow as a session of its own. Returns its workflow_id at once or, with `wait`, its answer.",
   privilege: "start_flows",
   effect: "write",
   repeatable: true,
   input: z.object({ flow: flowChoice, wait: boolean.optional() }),
   async run({ flow, wait }, { flows, gitlabUrl }) {
     const request = childRequest(flow, gitlabUrl);
-    if (!request) return JSON.stringify({ status: "unavailable", flow_name: flow.name, message: "Duet does not ship this flow." });
+    if (!request)
+      return JSON.stringify({ status: "unavailable", flow_name: flow.name, message: "Duet does not ship this flow." });
     const { workflow_id, session_url, flow_name } = await flows.start(request);
-    return JSON.stringify(wait ? await flows.wait(workflow_id) : { status: "started", workflow_id, session_url, flow_name });
+    return JSON.stringify(
+      wait ? await flows.wait(workflow_id) : { status: "started", workflow_id, session_url, flow_name },
+    );
   },
 });
 
@@ -100,7 +114,13 @@ function childRequest(flow: z.infer<typeof flowChoice>, gitlabUrl: string | unde
         ...(url ? [{ category: "merge_request", content: JSON.stringify({ url }) }] : []),
         ...(source_branch ? [{ category: "pipeline", content: JSON.stringify({ source_branch }) }] : []),
       ];
-      return { run, goal: need("pipeline_url"), ...locate(need("pipeline_url"), gitlabUrl), branch: source_branch, context };
+      return {
+        run,
+        goal: need("pipeline_url"),
+        ...locate(need("pipeline_url"), gitlabUrl),
+        branch: source_branch,
+        context,
+      };
     }
     default:
       return undefined;
@@ -108,10 +128,13 @@ function childRequest(flow: z.infer<typeof flowChoice>, gitlabUrl: string | unde
 }
 
 function locate(url: string, gitlabUrl: string | undefined): Pick<ChildRequest, "project" | "resource"> {
-  if (!gitlabUrl || !url.startsWith(`${gitlabUrl}/`)) throw new DuetError("invalid_arguments", `${url} is not on this GitLab.`);
+  if (!gitlabUrl || !url.startsWith(`${gitlabUrl}/`))
+    throw new DuetError("invalid_arguments", `${url} is not on this GitLab.`);
   const [project = "", rest = ""] = url.slice(gitlabUrl.length + 1).split("/-/");
   const [, kind, iid] = /^(issues|work_items|merge_requests)\/(\d+)/.exec(rest) ?? [];
-  const resource = iid ? ({ type: kind === "merge_requests" ? "merge_request" : "issue", iid: Number(iid) } as const) : undefined;
+  const resource = iid
+    ? ({ type: kind === "merge_requests" ? "merge_request" : "issue", iid: Number(iid) } as const)
+    : undefined;
   return { project: project.replace(/\/$/, ""), resource };
 }
 

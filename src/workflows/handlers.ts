@@ -31,7 +31,8 @@ export function handleMessages(state: SessionState): void {
       } catch (error) {
         if (!(error instanceof ApplicationFailure)) throw error;
         state.progressed = true;
-        if (state.ignored.length < MAX_IGNORED) state.ignored.push(`Ignored an ${signal.name} signal. ${error.message}`);
+        if (state.ignored.length < MAX_IGNORED)
+          state.ignored.push(`Ignored an ${signal.name} signal. ${error.message}`);
       }
     });
   }
@@ -72,7 +73,7 @@ function settle(state: SessionState, settlement: Settlement): string[] {
   } else {
     for (const report of state.reports) report.requests = report.requests.filter(stillOpen);
     const { name, payload } = settlement.signal;
-    for (const requestId of ids) void signalQuietly(state, workflowId, name, { ...payload, requestId });
+    for (const requestId of ids) void signalQuietly(state, workflowId, name, { ...payload, requestId, batch: false });
   }
   return ids;
 }

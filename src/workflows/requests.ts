@@ -1,6 +1,6 @@
 import { ApplicationFailure } from "@temporalio/workflow";
 import type * as z from "zod/mini";
-import { type ApprovalPayload, approvalPayload, type InputPayload, inputPayload } from "./messages.js";
+import { type ApprovalPayload, approvalPayload, type InputPayload, inputPayload } from "./payloads.js";
 import type { Accepted, Decision, Question } from "./protocol.js";
 
 export interface Pending extends Question {
@@ -24,9 +24,12 @@ export function matchInput(message: unknown, open: readonly Pending[]): Settleme
   const takingText = open.filter((request) => request.kind !== "tool_approval");
   const named = open.find((request) => request.requestId === payload.requestId);
   if (named ? named.kind === "tool_approval" : open.length > 0 && takingText.length === 0) {
-    throw refusal("approval_expected", "The session is waiting for a tool call to be approved or rejected, not for text.");
+    throw refusal(
+      "approval_expected",
+      "The session is waiting for a tool call to be approved or rejected, not for text.",
+    );
   }
-  const requests = addressed(takingText, payload.requestId);
+  const requests = addressed(takingText, payload);
   const event = requests[0]?.kind === "approval" ? "modify" : "response";
   return { requests, decision: { event, text: payload.text, by: payload.user }, signal: { name: "input", payload } };
 }
@@ -36,7 +39,7 @@ export function matchApproval(message: unknown, open: readonly Pending[]): Settl
   const text = payload.message?.trim() ? payload.message : undefined;
   const event = payload.approved ? "approve" : text ? "modify" : "reject";
   return {
-    requests: addressed(open, payload.requestId),
+    requests: addressed(open, payload),
     decision: { event, text, remember: payload.remember, by: payload.user },
     signal: { name: "approval", payload },
   };
@@ -47,19 +50,26 @@ export function accepted({ requests, decision }: Settlement): Accepted[] {
 }
 
 /** The request with this id or, without an id, the one open batch. */
-function addressed(open: readonly Pending[], requestId: string | undefined): Pending[] {
+function addressed(
+  open: readonly Pending[],
+  { requestId, batch }: Pick<InputPayload, "requestId" | "batch">,
+): Pending[] {
   if (requestId !== undefined) {
-    const named = open.filter((request) => request.requestId === requestId);
-    if (named.length === 0) throw refusal("stale_request", `Request ${requestId} is not open.`);
-    return named;
+    const named = open.find((request) => request.requestId === requestId);
+    if (!named) throw refusal("stale_request", `Request ${requestId} is not open.`);
+    return batch ? open.filter((request) => inOneBatch(request, named)) : [named];
   }
   const [first] = open;
   if (!first) throw refusal("not_waiting", "The session is not waiting for an answer.");
-  if (open.some(({ thread, workflowId }) => thread !== first.thread || workflowId !== first.workflowId)) {
+  if (!open.every((request) => inOneBatch(request, first))) {
     const ids = open.map((request) => request.requestId).join(", ");
     throw refusal("ambiguous_request", `Several agents are waiting. Name the request to answer: ${ids}.`);
   }
   return [...open];
+}
+
+function inOneBatch(a: Pending, b: Pending): boolean {
+  return a.thread === b.thread && a.workflowId === b.workflowId;
 }
 
 function parse<T>(schema: z.ZodMiniType<T>, message: unknown, name: string): T {

@@ -59,7 +59,9 @@ export async function duoSession(request: unknown, carried?: Carried): Promise<S
 
 async function walkFlow(state: SessionState, session: Admitted, walk: Walk): Promise<void> {
   if (state.ending) return;
-  state.position ??= (await state.whileBusy(() => quick("Resolve the flow's agents").resolveCatalog(session.id))).position;
+  state.position ??= (
+    await state.whileBusy(() => quick("Resolve the flow's agents").resolveCatalog(session.id))
+  ).position;
   await walk.from(state.position);
 }
 

@@ -85,7 +85,9 @@ export class Walk {
     const known = new Set([...state.open, ...state.answers].map(({ requestId }) => requestId));
     const fresh = questions.filter(({ requestId }) => !known.has(requestId));
     if (fresh.length > 0) {
-      state.open.push(...fresh.map((question) => ({ ...question, thread, expiresAt: Date.now() + session.waitLimitMs })));
+      state.open.push(
+        ...fresh.map((question) => ({ ...question, thread, expiresAt: Date.now() + session.waitLimitMs })),
+      );
       // Shown only now that the handlers will accept their answers.
       const shown = fresh.map(({ requestId, kind }) => ({ requestId, kind }));
       await state.whileBusy(() => quick(`${label} asks`).showRequests(session.id, shown));
@@ -112,7 +114,11 @@ export class Walk {
 }
 
 function duration(ms: number): string {
-  const units = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]] as const;
+  const units = [
+    ["day", 86_400_000],
+    ["hour", 3_600_000],
+    ["minute", 60_000],
+  ] as const;
   const [unit, size] = units.find(([, size]) => ms % size === 0) ?? ["second", 1000];
   return `${ms / size} ${unit}${ms === size ? "" : "s"}`;
 }

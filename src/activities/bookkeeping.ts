@@ -1,0 +1,54 @@
+import type { Host } from "../engine/host.js";
+import { SHARED } from "../store/entries.js";
+import { type Activities, ENDED, type Ending, parseRequestId, type Question } from "../workflows/protocol.js";
+import { isOwn } from "./own-session.js";
+
+/** A workflow's result is in its history twice. The store keeps the whole answer. */
+const MAX_ANSWER_LENGTH = 16_384;
+
+export async function showRequests(
+  { services: { store } }: Host,
+  id: number,
+  requests: Pick<Question, "requestId" | "kind">[],
+): Promise<void> {
+  const session = await store.sessions.get(id);
+  if (isOwn(session))
+    await store.requests.open(
+      session,
+      requests.map(({ requestId, kind }) => ({ seq: parseRequestId(requestId).seq, kind })),
+    );
+}
+
+export async function logIgnored({ services: { store } }: Host, id: number, messages: string[]): Promise<void> {
+  const notices = messages.map(
+    (message) => ({ thread: SHARED, kind: "notice", code: "signal_ignored", message }) as const,
+  );
+  await store.journal.note(await store.sessions.get(id), notices);
+}
+
+export async function halt({ services: { store } }: Host, id: number): Promise<void> {
+  const session = await store.sessions.get(id);
+  if (isOwn(session)) await store.sessions.halt(session);
+}
+
+export async function finish(
+  { services: { store } }: Host,
+  id: number,
+  ending: Ending,
+): ReturnType<Activities["finish"]> {
+  const found = await store.sessions.get(id);
+  if (!isOwn(found)) return { id, status: ending.status, answer: null, running: [] };
+  const session = await store.sessions.end(found, ending.status, ending.error);
+  const descendants = session.status === "stopped" ? await store.sessions.descendants(session) : [];
+  return {
+    id,
+    status: session.status,
+    answer: session.answer === undefined ? null : shortened(session.answer, id),
+    running: descendants.filter(({ status }) => !ENDED.includes(status)).map(({ workflowId }) => workflowId),
+  };
+}
+
+function shortened(answer: string, id: number): string {
+  if (answer.length <= MAX_ANSWER_LENGTH) return answer;
+  return `${answer.slice(0, MAX_ANSWER_LENGTH).toWellFormed()}\n[Cut here. \`duet sessions show ${id}\` has the whole answer.]`;
+}

@@ -1,0 +1,27 @@
+import { ApplicationFailure, CancelledFailure } from "@temporalio/common";
+import { DuetError, messageOf } from "../errors.js";
+import type { Services } from "../session/services.js";
+import { redact } from "../tools/redact.js";
+
+const MAX_MESSAGE_LENGTH = 4000;
+
+/** What may pass by itself. `fenced` is here because a frozen attempt can wake and take a thread from its successor. */
+const PASSING = new Set(["store_unavailable", "directory_unavailable", "fenced"]);
+
+/** Turns whatever an activity throws into a short failure with no stack and no secret, and says whether to retry. */
+export async function reporting<T>({ secrets }: Services, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof CancelledFailure) throw error;
+    // Other errors come from a lost connection to the database or to Temporal, unless they are Duet's own defects.
+    const isDefect = error instanceof TypeError || error instanceof RangeError || error instanceof SyntaxError;
+    const failure = ApplicationFailure.create({
+      type: error instanceof DuetError ? error.code : "internal_error",
+      message: redact(messageOf(error), secrets).slice(0, MAX_MESSAGE_LENGTH).toWellFormed(),
+      nonRetryable: error instanceof DuetError ? !PASSING.has(error.code) : isDefect,
+    });
+    failure.stack = isDefect ? redact(error.stack ?? "", secrets).slice(0, MAX_MESSAGE_LENGTH) : "";
+    throw failure;
+  }
+}

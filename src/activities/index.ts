@@ -1,0 +1,23 @@
+import type { Host } from "../engine/host.js";
+import type { Activities } from "../workflows/protocol.js";
+import { finish, halt, logIgnored, showRequests } from "./bookkeeping.js";
+import { reporting } from "./failures.js";
+import { preauthorize } from "./preauthorize.js";
+import { resolveCatalog } from "./resolve-catalog.js";
+import { heartbeatingTurn } from "./run-turn.js";
+
+export function createActivities(host: Host): Activities {
+  const activity =
+    <Args extends unknown[], Result>(work: (host: Host, ...args: Args) => Promise<Result>) =>
+    (...args: Args): Promise<Result> =>
+      reporting(host.services, () => work(host, ...args));
+  return {
+    preauthorize: activity(preauthorize),
+    resolveCatalog: activity(resolveCatalog),
+    runTurn: activity(heartbeatingTurn),
+    showRequests: activity(showRequests),
+    logIgnored: activity(logIgnored),
+    halt: activity(halt),
+    finish: activity(finish),
+  };
+}

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { budgetExceeded } from "../agent/budget.js";
+import { budgetSetting, toBudget } from "../config/schema.js";
+import type { Host } from "../engine/host.js";
+import { DuetError } from "../errors.js";
+import { contextEnvelope } from "../flow/additional-context.js";
+import { type Admission, admit } from "../session/admit.js";
+import { titleOf } from "../session/links.js";
+import type { Services } from "../session/services.js";
+import type { Session } from "../store/session-types.js";
+import { type Activities, type Admitted, TURN_QUEUES } from "../workflows/protocol.js";
+import { liveSession } from "./own-session.js";
+
+const MAX_FAIRNESS_KEY_LENGTH = 64;
+
+const reference = z.union([z.number().int(), z.string().min(1).max(255)], "must be an id or a name").optional();
+
+const admitted = z.strictObject({ session: z.number().int() });
+
+const startRequest = z.strictObject({
+  user: z.string("must be a username").max(255),
+  project: reference,
+  namespace: reference,
+  goal: z.union([z.string(), z.number().transform(String)], "must be a string"),
+  flow: reference,
+  agent: reference,
+  branch: z.string().max(255).optional(),
+  context: z.array(contextEnvelope).optional(),
+  budget: budgetSetting,
+});
+
+type Input = Parameters<Activities["preauthorize"]>[0];
+
+export async function preauthorize(host: Host, { request, workflowId, firstRunId }: Input): Promise<Admitted> {
+  const { services } = host;
+  const id = admitted.safeParse(request).data?.session;
+  const origin = `workflow:${firstRunId}:${workflowId}`;
+  const session = await (id === undefined
+    ? admit(services, { ...admission(request), origin, workflowId })
+    : liveSession(host, id));
+  return describe(services, session);
+}
+
+function admission(request: unknown): Admission {
+  const refuse = (problem: string): never => {
+    throw new DuetError(
+      "invalid_input",
+      `Malformed workflow input: ${problem}. It takes {user, project, goal} with flow or agent.`,
+    );
+  };
+  const { data, error } = startRequest.safeParse(request);
+  if (error) return refuse(error.issues.map(describeIssue).join("; "));
+  const { project, namespace, flow, agent, budget, ...rest } = data;
+  if (flow !== undefined && agent !== undefined) refuse("it has both flow and agent");
+  return {
+    ...rest,
+    door: "temporal",
+    budget: toBudget(budget),
+    run: flow !== undefined ? { flow } : agent !== undefined ? { agent } : refuse("it has neither flow nor agent"),
+    place:
+      project !== undefined
+        ? { kind: "project", ref: project }
+        : namespace !== undefined
+          ? { kind: "group", ref: namespace }
+          : undefined,
+  };
+}
+
+function describeIssue(issue: z.core.$ZodIssue): string {
+  if (issue.code === "unrecognized_keys") return `unknown key ${issue.keys.join(", ").slice(0, 200)}`;
+  return issue.path.length > 0 ? `${issue.path.join(".")} ${issue.message}` : "it must be a JSON object";
+}
+
+async function describe({ config: { limits }, store }: Services, session: Session): Promise<Admitted> {
+  const { budget, parentId, rootId } = session;
+  const ancestors = await Promise.all(
+    [...new Set(parentId ? [parentId, rootId] : [])].map((id) => store.sessions.get(id)),
+  );
+  const overTime = budget?.seconds
+    ? { at: budget.startedAt + budget.seconds * 1000, error: budgetExceeded(budget, "seconds") }
+    : undefined;
+  return {
+    id: session.id,
+    title: titleOf(session),
+    turnQueue: session.taskQueue ?? TURN_QUEUES[session.runtime],
+    fairnessKey: `${session.door}:${session.user}`.slice(0, MAX_FAIRNESS_KEY_LENGTH),
+    heartbeatTimeoutMs: limits.heartbeat_timeout,
+    waitLimitMs: limits.wait,
+    historyLimit: limits.history_events,
+    deadline: overTime && { at: overTime.at, failure: { code: overTime.error.code, message: overTime.error.message } },
+    reportTo: ancestors.map(({ workflowId }) => workflowId),
+  };
+}

@@ -1,0 +1,38 @@
+import { Context } from "@temporalio/activity";
+import type { Host } from "../engine/host.js";
+import { runTurn } from "../engine/run-turn.js";
+import type { TurnInput, TurnOutcome } from "../workflows/protocol.js";
+import { liveSession } from "./own-session.js";
+
+const HEARTBEAT_MS = 250;
+const STEPS_SHOWN = { first: 10, last: 30, length: 160 };
+
+/** Heartbeats on a timer, since that is also how a cancellation reaches a model or tool call in flight. */
+export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<TurnOutcome> {
+  const context = Context.current();
+  const signal = context.cancellationSignal;
+  const steps: string[] = [];
+  let current = "starting";
+  const heartbeat = setInterval(() => context.heartbeat(current), HEARTBEAT_MS);
+  try {
+    const end = await runTurn(host, await liveSession(host, input.sessionId), input, {
+      signal,
+      doing(step) {
+        current = step;
+      },
+      did: (step) => void steps.push(step.slice(0, STEPS_SHOWN.length).toWellFormed()),
+    });
+    return { ...end, steps: abridged(steps) };
+  } catch (error) {
+    signal.throwIfAborted();
+    throw error;
+  } finally {
+    clearInterval(heartbeat);
+  }
+}
+
+function abridged(steps: string[]): string[] {
+  const { first, last } = STEPS_SHOWN;
+  const left = steps.length - first - last;
+  return left > 1 ? [...steps.slice(0, first), `… ${left} more steps …`, ...steps.slice(-last)] : steps;
+}

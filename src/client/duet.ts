@@ -1,0 +1,69 @@
+import { LOCAL_OWNER, type User } from "../access/directory.js";
+import type { Config } from "../config/index.js";
+import { workerLease } from "../session/presence.js";
+import type { Door } from "../store/session-types.js";
+import { TASK_QUEUE } from "../workflows/protocol.js";
+import { Catalog } from "./catalog.js";
+import type { Caller, Link } from "./context.js";
+import { Sessions } from "./sessions.js";
+
+const PING_TIMEOUT_MS = 3000;
+
+/** What one person can do. Every check is made for them. */
+export class Account {
+  readonly user: User;
+  readonly sessions: Sessions;
+  readonly catalog: Catalog;
+
+  constructor(caller: Caller) {
+    this.user = caller.user;
+    this.sessions = new Sessions(caller);
+    this.catalog = new Catalog(caller);
+  }
+}
+
+/** One installation. It is also the operator's own account: whoever can open its store may name any user. */
+export class Duet extends Account {
+  readonly config: Config;
+
+  constructor(
+    private readonly link: Link,
+    private readonly door: Door,
+    readonly close: () => Promise<void>,
+  ) {
+    super({ ...link, user: LOCAL_OWNER, door });
+    this.config = link.services.config;
+  }
+
+  async as(username: string, door: Door = this.door): Promise<Account> {
+    return new Account({ ...this.link, user: await this.link.services.access.user(username), door });
+  }
+
+  /** The account that a token belongs to. With the GitLab directory, its sessions act with that token. */
+  async signIn(token: string, door: Door): Promise<Account | undefined> {
+    const user = await this.link.services.access.authenticate(token);
+    return (
+      user && new Account({ ...this.link, user, door, token: this.config.directory === "gitlab" ? token : undefined })
+    );
+  }
+
+  /** The local owner's token, which exists only while no users are configured. */
+  async localToken(): Promise<string | undefined> {
+    const { access } = this.link.services;
+    return access.isLocal ? access.localToken() : undefined;
+  }
+
+  async hasWorker(taskQueue = TASK_QUEUE): Promise<boolean> {
+    return (await this.link.services.store.leases.holder(workerLease(taskQueue))) !== undefined;
+  }
+
+  /** Rejects unless Temporal and the store both answer. */
+  async ping(): Promise<void> {
+    const { temporal, services } = this.link;
+    const { namespace } = temporal.options;
+    await temporal.withDeadline(Date.now() + PING_TIMEOUT_MS, () =>
+      temporal.workflowService.describeNamespace({ namespace }),
+    );
+    await services.store.sessions.list({ limit: 1 });
+  }
+}

@@ -1,0 +1,137 @@
+import { fileURLToPath } from "node:url";
+import { Client } from "@temporalio/client";
+import {
+  Runtime as Core,
+  DefaultLogger,
+  makeTelemetryFilterString,
+  NativeConnection,
+  Worker,
+} from "@temporalio/worker";
+import { createActivities } from "./activities/index.js";
+import { Duet } from "./client/duet.js";
+import { type ConnectOptions, type Opened, open } from "./client/open.js";
+import { Host, type HostOptions } from "./engine/host.js";
+import { DuetError, messageOf } from "./errors.js";
+import { announceWorker } from "./session/presence.js";
+import { ENDED, type Runtime, TURN_QUEUES } from "./workflows/protocol.js";
+
+export { fromLanguageModel } from "./agent/models/index.js";
+export type { Model, ModelReply, ModelRequest } from "./agent/models/types.js";
+
+export interface WorkerOptions extends ConnectOptions, HostOptions {
+  /** Default: both. */
+  runtimes?: readonly Runtime[];
+  /** Serve only the sessions that were started with this task queue, whatever their runtime. */
+  taskQueue?: string;
+}
+
+export interface DuetWorker {
+  /** It shares the worker's connection, which lets Temporal start a session here without a round trip. */
+  client: Duet;
+  temporal: { address: string; namespace: string; uiUrl?: string };
+  /** Resolves to the default model's id, or rejects with what is wrong with its setting. It calls nothing. */
+  checkModel(): Promise<string>;
+  /** Resolves after `stop`, and rejects if the worker cannot go on. */
+  done: Promise<void>;
+  /** Each turn finishes its current step and is handed to another worker. What outlasts the grace period is cut off. */
+  stop(): Promise<void>;
+}
+
+const WORKFLOW_BUNDLE = fileURLToPath(new URL("../dist/workflow-bundle.js", import.meta.url));
+const SWEEP_MS = 60_000;
+
+let coreInstalled = false;
+
+export async function startWorker(options: WorkerOptions = {}): Promise<DuetWorker> {
+  installCore();
+  const opened = await open(options, ({ connectionOptions }) => NativeConnection.connect(connectionOptions));
+  const { services, target, connection } = opened;
+  const temporal = new Client({ connection, namespace: target.namespace });
+  const host = new Host(services, temporal, options);
+  const { taskQueue, runtimes = ["workhorse", "ci"] } = options;
+  const queues = taskQueue ? [taskQueue] : runtimes.map((runtime) => TURN_QUEUES[runtime]);
+
+  const workers: Worker[] = [];
+  const running: Promise<void>[] = [];
+  const cleanups = [opened.close, (): Promise<void> => host.close()];
+  let stopping: Promise<void> | undefined;
+  const shutDown = async (): Promise<void> => {
+    host.draining = true;
+    for (const worker of workers) if (worker.getState() === "RUNNING") worker.shutdown();
+    await Promise.allSettled(running);
+    for (const cleanup of cleanups.reverse()) await cleanup();
+  };
+  const stop = (): Promise<void> => {
+    stopping ??= shutDown();
+    return stopping;
+  };
+
+  try {
+    for (const queue of queues) {
+      const worker = await createWorker(opened, host, queue);
+      workers.push(worker);
+      running.push(worker.run());
+    }
+  } catch (error) {
+    await stop();
+    throw new DuetError("temporal_unavailable", `Cannot start a worker on ${target.address}: ${messageOf(error)}`);
+  }
+  cleanups.push(await announceWorker(services.store.leases, queues), sweepCheckouts(host));
+  const done = Promise.race(running).finally(stop);
+  done.catch(() => {});
+
+  return {
+    client: new Duet({ services, temporal, uiUrl: target.uiUrl }, options.door ?? "library", stop),
+    temporal: { address: target.address, namespace: target.namespace, uiUrl: target.uiUrl },
+    checkModel: async () => (await host.model(undefined)).id,
+    done,
+    stop,
+  };
+}
+
+function createWorker(
+  { connection, target, services }: Opened<NativeConnection>,
+  host: Host,
+  taskQueue: string,
+): Promise<Worker> {
+  const { limits } = services.config;
+  return Worker.create({
+    connection,
+    namespace: target.namespace,
+    taskQueue,
+    // A runner host runs turns only.
+    workflowBundle: taskQueue === TURN_QUEUES.ci ? undefined : { codePath: WORKFLOW_BUNDLE },
+    activities: createActivities(host),
+    maxConcurrentActivityTaskExecutions: limits.turn_slots,
+    // A waiting session that falls out of the cache costs no memory, and its short history replays quickly.
+    maxCachedWorkflows: 200,
+    // How soon another worker takes over a dead one's workflows, and how soon a turn hears of a stop.
+    stickyQueueScheduleToStartTimeout: "1s",
+    maxHeartbeatThrottleInterval: "500ms",
+    shutdownGraceTime: limits.shutdown_grace,
+  });
+}
+
+/** Signals are the calling program's to handle, and a failed turn is reported on its session. */
+function installCore(): void {
+  if (coreInstalled) return;
+  coreInstalled = true;
+  const filter = makeTelemetryFilterString({ core: "ERROR", other: "ERROR" });
+  Core.install({
+    shutdownSignals: [],
+    logger: new DefaultLogger("ERROR"),
+    telemetryOptions: { logging: { filter, forward: {} } },
+  });
+}
+
+function sweepCheckouts({ checkouts, services }: Host): () => Promise<void> {
+  const isLive = async (id: number): Promise<boolean> =>
+    !ENDED.includes((await services.store.sessions.find(id))?.status ?? "finished");
+  // The next sweep tries again.
+  const sweep = (): Promise<void> => checkouts.sweep(isLive).catch(() => {});
+  const timer = setInterval(sweep, SWEEP_MS).unref();
+  return () => {
+    clearInterval(timer);
+    return sweep();
+  };
+}
