@@ -69,7 +69,7 @@ async function listen(settings: pg.ClientConfig, followers: Changes, stopped: Ab
   while (!stopped.aborted) {
     const client = new pg.Client(settings);
     const end = (): void => void client.end().catch(() => {});
-    const ended = new Promise((resolve) => client.on("end", resolve).on("error", resolve));
+    const ended = new Promise<void>((resolve) => client.on("end", resolve).on("error", () => resolve()));
     client.on("notification", ({ payload }) => followers.announce(Number(payload)));
     stopped.addEventListener("abort", end);
     try {
