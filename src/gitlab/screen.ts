@@ -1,0 +1,47 @@
+import { pageOf, type Target } from "./paths.js";
+
+/** All that is in a project or group, only what is public there, or nothing. */
+export type Sight = "member" | "public" | "none";
+
+/** Milestones and iterations are missing on purpose: a project's members see those of the groups above it. */
+const RESTRICTED_PAGE = /^(issues|work_items|merge_requests|epics|pipelines|jobs)\//;
+
+/** `group/project#1`, `project!2` or `project@1a2b3c4d`, as system notes write them. */
+const FOREIGN_REFERENCE = /[\w.-]([#!&]\d+|@[\da-f]{7,})\b/;
+
+/**
+ * GitLab fills a reply with whatever the token may see, also from other projects: linked items, a parent epic, a
+ * downstream pipeline. This leaves out what the person may not see, and gives `null` if that is the whole reply.
+ */
+export function screen(reply: unknown, instance: string, sight: (target: Target) => Promise<Sight>): Promise<unknown> {
+  const known = new Map<string, Promise<Sight>>();
+
+  async function isHidden(object: Record<string, unknown>): Promise<boolean> {
+    if (object.system === true) return FOREIGN_REFERENCE.test(String(object.body));
+    const home = homeOf(object, instance);
+    if (!home) return false;
+    const key = `${home.kind} ${home.ref}`;
+    if (!known.has(key)) known.set(key, sight(home));
+    const seen = await known.get(key);
+    return seen === "none" || (seen === "public" && object.confidential === true);
+  }
+
+  async function visit(value: unknown): Promise<unknown> {
+    if (typeof value !== "object" || value === null) return value;
+    if (Array.isArray(value)) return (await Promise.all(value.map(visit))).filter((item) => item !== null);
+    if (await isHidden(value as Record<string, unknown>)) return null;
+    const entries = Object.entries(value).map(async ([key, item]) => [key, await visit(item)]);
+    return Object.fromEntries(await Promise.all(entries));
+  }
+
+  return visit(reply);
+}
+
+function homeOf(object: Record<string, unknown>, instance: string): Target | undefined {
+  if (typeof object.path_with_namespace === "string") return { kind: "project", ref: object.path_with_namespace };
+  // The epic inside an issue has only a relative `url`.
+  const address = object.web_url ?? object.webUrl ?? ("group_id" in object ? object.url : undefined);
+  if (typeof address !== "string" || !URL.canParse(address, instance)) return undefined;
+  const { target, rest } = pageOf(new URL(address, instance), instance);
+  return RESTRICTED_PAGE.test(rest) ? target : undefined;
+}

@@ -1,0 +1,84 @@
+import { z } from "zod";
+import type { GitLab } from "../../gitlab/client.js";
+import type { Query } from "../../gitlab/paths.js";
+import type { Tool, ToolContext } from "../tool.js";
+import type { Locator, Place } from "./locators.js";
+
+export interface Call<Args = Query, Where = Place> extends Pick<ToolContext, "callKey" | "startedAt"> {
+  gitlab: GitLab;
+  place: Where;
+  /** The arguments, without those that only say where. */
+  args: Args;
+}
+
+export interface Declaration<Shape extends z.ZodRawShape, Where = Place>
+  extends Pick<Tool, "name" | "catalogId" | "description" | "duetOnly" | "output"> {
+  at: Locator<Where>;
+  parameters?: Shape;
+}
+
+export type Args<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>>;
+
+/** A result that is not a string is given as JSON. */
+export interface Behaviour<Given, Where = Place> {
+  run(call: Call<Given, Where>): Promise<unknown>;
+  /** Only a write has one: the result of the call if its effect can be found, else `undefined`. */
+  recover?(call: Call<Given, Where>): Promise<unknown>;
+}
+
+export const record = z.record(z.string(), z.unknown());
+
+export function gitLabTool<Shape extends z.ZodRawShape, Where>(
+  declaration: Declaration<Shape, Where> & Behaviour<Args<Shape>, Where>,
+): Tool {
+  const { at, parameters, run, recover, ...facts } = declaration;
+
+  async function perform(action: typeof run, input: Query, context: ToolContext): Promise<string | undefined> {
+    const gitlab = await context.gitlab();
+    const args = Object.fromEntries(Object.entries(input).filter(([name]) => !(name in at.shape))) as Args<Shape>;
+    const { callKey, startedAt } = context;
+    const result = await action({ gitlab, place: at.locate(input, gitlab.url), args, callKey, startedAt });
+    return typeof result === "string" ? result : JSON.stringify(result);
+  }
+
+  return {
+    ...facts,
+    privilege: recover ? "read_write_gitlab" : "read_only_gitlab",
+    effect: recover ? "write" : "read",
+    input: z.object({ ...at.shape, ...parameters }),
+    run: async (input, context) => (await perform(run, input as Query, context)) ?? "",
+    recover: recover && ((input, context) => perform(recover, input as Query, context)),
+  };
+}
+
+interface Read<Shape extends z.ZodRawShape> extends Declaration<Shape> {
+  /** Below the place. `:name` stands for an integer argument; the other arguments make the query. */
+  path?: string;
+  allPages?: boolean;
+  result(body: unknown): unknown;
+}
+
+/** A tool that is one GET. */
+export function readTool<Shape extends z.ZodRawShape>({ path = "", allPages, result, ...rest }: Read<Shape>): Tool {
+  return gitLabTool({
+    ...rest,
+    async run({ gitlab, place, args }) {
+      const given: Query = args;
+      const full = place.path + path.replace(/:(\w+)/g, (_, name: string) => String(given[name]));
+      const query = Object.fromEntries(Object.entries(given).filter(([name]) => !path.includes(`:${name}`)));
+      return result(
+        await (allPages ? gitlab.all(z.unknown(), full, { query }) : gitlab.get(z.unknown(), full, { query })),
+      );
+    },
+  });
+}
+
+/** `{key: body}`. */
+export function under(key: string): (body: unknown) => Query {
+  return (body) => ({ [key]: body });
+}
+
+/** `{key: "body"}`: GitLab's older tools encode the body twice, and flows' prompts were written against that. */
+export function quotedUnder(key: string): (body: unknown) => Query {
+  return (body) => ({ [key]: JSON.stringify(body) });
+}
