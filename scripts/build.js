@@ -1,0 +1,76 @@
+// Builds dist/: compiled sources, their assets and the workflow bundle. Does nothing if dist/ is up to date.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+
+const BUNDLE = "dist/workflow-bundle.js";
+const COMMAND = "dist/cli/main.js";
+
+await unlessFresh("sources", [...filesUnder("src"), "tsconfig.json"], compile);
+await unlessFresh("workflows", [...filesUnder("dist/workflows"), ...bundledPackages()], bundleWorkflows);
+
+function compile() {
+  const sources = filesUnder("src");
+  // Types are checked by `npm run typecheck`, so that a test can run while another module is half written.
+  execFileSync("node_modules/.bin/tsc", ["--noCheck"], { stdio: "inherit" });
+  for (const asset of sources.filter((file) => !file.endsWith(".ts"))) cpSync(asset, asset.replace(/^src/, "dist"));
+  if (existsSync(COMMAND)) chmodSync(COMMAND, 0o755);
+
+  const outputs = new Set(sources.flatMap(outputsOf));
+  for (const file of filesUnder("dist")) {
+    if (!outputs.has(file) && file !== BUNDLE && !file.endsWith(".stamp")) rmSync(file);
+  }
+}
+
+/** @param {string} source */
+function outputsOf(source) {
+  const output = source.replace(/^src/, "dist");
+  return output.endsWith(".ts") ? [output.replace(/\.ts$/, ".js"), output.replace(/\.ts$/, ".d.ts")] : [output];
+}
+
+async function bundleWorkflows() {
+  const { bundleWorkflowCode, DefaultLogger } = await import("@temporalio/worker");
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: resolve("dist/workflows/index.js"),
+    logger: new DefaultLogger("WARN"),
+    // Every session evaluates the bundle's modules anew, so the unused ones are dropped.
+    webpackConfigHook: (config) => ({
+      ...config,
+      optimization: { ...config.optimization, sideEffects: true, usedExports: true, concatenateModules: true },
+      devtool: "inline-nosources-cheap-module-source-map",
+      output: { ...config.output, devtoolModuleFilenameTemplate: "[resource-path]" },
+    }),
+  });
+  writeFileSync(BUNDLE, code);
+}
+
+function bundledPackages() {
+  return ["@temporalio/worker", "zod"].map((name) => `node_modules/${name}/package.json`);
+}
+
+/**
+ * Runs `step` unless it last succeeded on the same inputs.
+ * @param {string} name
+ * @param {string[]} inputs
+ * @param {() => unknown} step
+ */
+async function unlessFresh(name, inputs, step) {
+  const hash = createHash("sha256");
+  for (const file of [...inputs, "scripts/build.js"]) hash.update(`${file}\0`).update(readFileSync(file));
+  const digest = hash.digest("hex");
+  const stamp = `dist/${name}.stamp`;
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
+  rmSync(stamp, { force: true });
+  await step();
+  writeFileSync(stamp, digest);
+}
+
+/** @param {string} directory */
+function filesUnder(directory) {
+  const paths = readdirSync(directory, { recursive: true }).map((path) => join(directory, path));
+  return paths.filter((path) => statSync(path).isFile()).sort();
+}

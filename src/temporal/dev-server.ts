@@ -1,0 +1,67 @@
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { promisify } from "node:util";
+import { addressOf, LOOPBACK } from "./ports.js";
+import type { KeeperOrder } from "./protocol.js";
+
+export interface DevServer {
+  /** Rejects with the server's last words if it ends first. */
+  ready: Promise<void>;
+  exited: Promise<unknown>;
+  stop(): Promise<void>;
+}
+
+const DYNAMIC_CONFIG = {
+  // Without these two, each activity waits for a poll of the history service's queue and then of the task queue.
+  "history.transferProcessorMaxPollRPS": 10_000,
+  "system.enableActivityEagerExecution": true,
+  // Fairness keys order tasks within one partition only.
+  "matching.enableFairness": true,
+  "matching.numTaskqueueReadPartitions": 1,
+  "matching.numTaskqueueWritePartitions": 1,
+};
+
+/** How long a closed run is kept. The dev server's one day would drop the early runs of a session that waits 30. */
+const RETENTION = `${60 * 24}h`;
+
+/**
+ * Runs its arguments until its standard input closes, which also happens when the keeper is killed.
+ * The server gets no notice: everything it has acknowledged is committed, and its orderly shutdown takes seconds.
+ */
+const TETHER = `exec 3<&0; "$@" & server=$!; (read _ <&3; kill -KILL $server) >&- 2>&- & wait $server 2>&-`;
+
+export function startDevServer(order: KeeperOrder): DevServer {
+  const child = spawn("/bin/sh", ["-c", TETHER, "duet-temporal", order.executable, ...serverArguments(order)]);
+  const exited = once(child, "close");
+  let lastWords = "";
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    lastWords = (lastWords + text).slice(-4000);
+  });
+  const listening = new Promise<void>((resolve, reject) => {
+    // The server prints its addresses once it is up.
+    child.stdout.on("data", (text: Buffer) => text.includes(`:${order.ports.grpc}`) && resolve());
+    exited.then(() => reject(new Error(lastWords.trim().split("\n").at(-1) || "it ended without a word")), reject);
+  });
+  return {
+    ready: order.persistent ? listening.then(() => setRetention(order)) : listening,
+    exited,
+    async stop() {
+      child.stdin.destroy();
+      await exited;
+    },
+  };
+}
+
+function serverArguments({ ports, persistent }: KeeperOrder): string[] {
+  return [
+    ...["server", "start-dev", "--ip", LOOPBACK, "--port", `${ports.grpc}`, "--log-level", "error"],
+    ...(ports.ui ? ["--ui-port", `${ports.ui}`] : ["--headless"]),
+    ...(persistent ? ["--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL"] : []),
+    ...Object.entries(DYNAMIC_CONFIG).flatMap(([key, value]) => ["--dynamic-config-value", `${key}=${value}`]),
+  ];
+}
+
+async function setRetention({ executable, ports }: KeeperOrder): Promise<void> {
+  const target = ["--address", addressOf(ports.grpc), "--namespace", "default"];
+  await promisify(execFile)(executable, ["operator", "namespace", "update", ...target, "--retention", RETENTION]);
+}

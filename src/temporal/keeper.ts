@@ -1,0 +1,68 @@
+/**
+ * The keeper: a detached process that runs one dev server for as long as anyone is connected to it.
+ * The kernel closes a dead user's connection, so the count is right however a user ends.
+ */
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { createServer, Socket } from "node:net";
+import { messageOf } from "../errors.js";
+import { type DevServer, startDevServer } from "./dev-server.js";
+import { type Greeting, type KeeperOrder, SOCKET_NAME, STARTER_FD } from "./protocol.js";
+
+const order: KeeperOrder = JSON.parse(process.argv[2] ?? "");
+const users = new Set<Socket>();
+const door = createServer({ allowHalfOpen: true }, admit);
+let server: DevServer | undefined;
+/** Referenced for the life of the process, since a collected handle gives up its lock. */
+let lock: { exec(sql: string): unknown } | undefined;
+
+const greeting = start().then(
+  (): Greeting => ({ kind: "ready", ports: order.ports }),
+  (error): Greeting => ({ kind: "failed", reason: messageOf(error) }),
+);
+admit(new Socket({ fd: STARTER_FD, allowHalfOpen: true }));
+process.on("SIGTERM", end);
+
+async function start(): Promise<void> {
+  if (order.persistent) {
+    // The starter takes a silent exit to mean that another keeper is here, and looks for it again.
+    if (!(await lockDirectory())) process.exit(0);
+    rmSync(SOCKET_NAME, { force: true });
+    await once(door.listen(SOCKET_NAME), "listening");
+  }
+  server = startDevServer(order);
+  await server.ready;
+  // Its users notice the closed connection, and start another keeper on the same ports.
+  void server.exited.then(end);
+}
+
+/** SQLite serves as a portable `flock`: unlike a lock file's, its lock ends with the process that holds it. */
+async function lockDirectory(): Promise<boolean> {
+  const { default: Database } = await import("better-sqlite3");
+  try {
+    lock = new Database("temporal.lock", { timeout: 250 });
+    lock.exec("PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE");
+    return true;
+  } catch (error) {
+    if (error instanceof Database.SqliteError && error.code === "SQLITE_BUSY") return false;
+    throw error;
+  }
+}
+
+function admit(user: Socket): void {
+  users.add(user);
+  const leave = (): void => {
+    if (!users.delete(user)) return;
+    // The last user's connection stays open until the exit, which is how it knows that nothing is left running.
+    if (users.size === 0) void end();
+    else user.destroy();
+  };
+  user.on("end", leave).on("error", leave).resume();
+  void greeting.then((line) => users.has(user) && user.write(`${JSON.stringify(line)}\n`));
+}
+
+async function end(): Promise<void> {
+  door.close();
+  await server?.stop();
+  process.exit(0);
+}
