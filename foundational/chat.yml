@@ -13,7 +13,6 @@ definition:
         - { from: "context:project_id", as: project_id }
         - { from: "context:project_path", as: project_path }
         - { from: "context:namespace", as: namespace }
-        - { from: "context:inputs.user_rule", as: rules, optional: true }
       toolset:
         - get_project
         - get_current_user
@@ -74,11 +73,6 @@ definition:
             nothing of this conversation, so put all that it needs in its goal, and give the person its link.
           - Ask when a request could mean two things that lead to different changes. Otherwise go ahead.
           - Put the answer first, and keep it short.
-          {%- if rules %}
-
-          The user's standing instructions:
-          {{ rules }}
-          {%- endif %}
 
           {% if project_path -%}
           You are in the project {{ project_path }} (project_id {{ project_id }}).

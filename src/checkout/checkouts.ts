@@ -34,6 +34,9 @@ export interface CheckoutsOptions {
   snapshots: Snapshots;
 }
 
+/** The git commands that read the remote. They read the mirror, once it has caught up. */
+const DOWNLOADS = ["fetch", "pull", "ls-remote"];
+
 /** The mirrors and the sessions' checkouts on one disk. Any number of processes may share them. */
 export class Checkouts {
   private readonly mirrors: string;
@@ -82,7 +85,8 @@ export class Checkouts {
       return output;
     }
 
-    async function run(command: Command, timeoutSeconds: number): Promise<string> {
+    async function run(given: Command, timeoutSeconds: number): Promise<string> {
+      const command = withOrigin(given, request.repository.url);
       const absence = await sandbox.absence();
       if (absence && setting.enabled) {
         throw new DuetError(
@@ -91,9 +95,9 @@ export class Checkouts {
             "sandbox.enabled to false in duet.yml to run commands unconfined.",
         );
       }
-      const [subcommand, ...words] = command.kind === "git" ? command.args : [];
+      const [subcommand = "", ...words] = command.kind === "git" ? command.args : [];
       let base: string | undefined;
-      if (subcommand === "fetch" || subcommand === "pull" || subcommand === "ls-remote") {
+      if (DOWNLOADS.includes(subcommand)) {
         await mirror.refresh();
         base = await mirror.resolve("HEAD");
       }
@@ -124,4 +128,11 @@ export class Checkouts {
       });
     }
   }
+}
+
+/** Flows are told the project's URL, and often give it where git takes a remote. */
+function withOrigin(command: Command, url: string): Command {
+  if (command.kind !== "git" || !["push", ...DOWNLOADS].includes(command.args[0] ?? "")) return command;
+  const bare = (text: string): string => text.replace(/\.git$/, "");
+  return { kind: "git", args: command.args.map((word) => (bare(word) === bare(url) ? "origin" : word)) };
 }

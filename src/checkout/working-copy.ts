@@ -12,7 +12,14 @@ import * as snapshot from "./snapshot.js";
 const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
 /** Written last, beside the working tree and out of reach of commands: without it, a copy counts as absent. */
-const stateSchema = z.object({ mirror: z.string(), manifest: snapshot.manifestSchema });
+const stateSchema = z.object({
+  mirror: z.string(),
+  /** The version of the snapshot that this copy has saved or restored, if any. */
+  saved: z.string().optional(),
+  manifest: snapshot.manifestSchema,
+});
+
+type State = Omit<z.infer<typeof stateSchema>, "mirror">;
 
 export interface WorkingCopyOptions {
   sessionId: number;
@@ -43,10 +50,10 @@ export class WorkingCopy {
       if (await this.isCurrent()) return;
       await mirror.refresh();
       const saved = await snapshots.load(sessionId);
-      if (!saved) return this.build(await this.startOf(branch));
+      if (!saved) return this.build({ manifest: await this.startOf(branch) });
       const { manifest, objects } = snapshot.decode(saved.data);
       await mirror.obtain(manifest.bases);
-      await this.build(manifest, objects);
+      await this.build({ manifest, saved: saved.version }, objects);
     });
   }
 
@@ -54,22 +61,23 @@ export class WorkingCopy {
   async change(make: () => Promise<void>, made: { path?: string; base?: string } = {}): Promise<void> {
     const { directory, root, signal } = this.options;
     await withLock(directory, signal, async () => {
-      const before = await this.manifest();
+      const before = await this.state();
       if (!before) throw new DuetError("checkout_gone", "This session's checkout has been removed from the worker.");
       await make();
+      const { manifest } = before;
       const files: string[] = [];
       const directories: string[] = [];
-      for (const path of new Set([...before.files, ...before.directories, ...(made.path ? [made.path] : [])])) {
+      for (const path of new Set([...manifest.files, ...manifest.directories, ...(made.path ? [made.path] : [])])) {
         const stats = await lstat(join(root, path)).catch(() => undefined);
         if (stats?.isFile()) files.push(path);
         if (stats?.isDirectory()) directories.push(path);
       }
-      const bases = [...new Set([...before.bases, ...(made.base ? [made.base] : [])])];
+      const bases = [...new Set([...manifest.bases, ...(made.base ? [made.base] : [])])];
       await this.save(before, { bases, files, directories });
     });
   }
 
-  private async save(before: snapshot.Manifest, known: Parameters<typeof snapshot.inspect>[1]): Promise<void> {
+  private async save(before: State, known: Parameters<typeof snapshot.inspect>[1]): Promise<void> {
     const { sessionId, sandbox, snapshots } = this.options;
     const tooLarge = `The changes in the checkout exceed ${snapshot.MAX_SNAPSHOT_MIB} MiB`;
     for (const scope of ["--all", "--update"] as const) {
@@ -77,7 +85,8 @@ export class WorkingCopy {
       let data: Uint8Array | undefined;
       try {
         manifest = await snapshot.inspect(sandbox, known, scope);
-        if (snapshot.versionOf(manifest) === snapshot.versionOf(before)) return await this.record(manifest);
+        if (snapshot.versionOf(manifest) === snapshot.versionOf(before.manifest))
+          return await this.record({ ...before, manifest });
         data = await snapshot.encode(sandbox, manifest);
       } catch (error) {
         // A command may have broken the repository, and the next one may mend it.
@@ -87,9 +96,10 @@ export class WorkingCopy {
         );
       }
       if (data) {
-        await snapshots.save(sessionId, { version: snapshot.versionOf(manifest), data });
+        const version = snapshot.versionOf(manifest);
+        await snapshots.save(sessionId, { version, data });
         if (scope === "--update") this.notifyOnce(`${tooLarge}. New files from commands exist only on this worker.`);
-        return this.record(manifest);
+        return this.record({ manifest, saved: version });
       }
     }
     this.notifyOnce(`${tooLarge}. The latest of them exist only on this worker.`);
@@ -102,20 +112,19 @@ export class WorkingCopy {
 
   private async isCurrent(): Promise<boolean> {
     const { sessionId, snapshots, mirror, root } = this.options;
-    const [manifest, saved] = await Promise.all([this.manifest(), snapshots.version(sessionId)]);
-    if (!manifest || !existsSync(mirror.path) || !existsSync(join(root, ".git"))) return false;
-    return saved === undefined || saved === snapshot.versionOf(manifest);
+    const [state, saved] = await Promise.all([this.state(), snapshots.version(sessionId)]);
+    return state !== undefined && state.saved === saved && existsSync(mirror.path) && existsSync(join(root, ".git"));
   }
 
-  private async manifest(): Promise<snapshot.Manifest | undefined> {
+  private async state(): Promise<State | undefined> {
     const state = await readFile(this.stateFile, "utf8")
       .then((text) => stateSchema.parse(JSON.parse(text)))
       .catch(() => undefined);
-    return state?.mirror === this.options.mirror.path ? state.manifest : undefined;
+    return state?.mirror === this.options.mirror.path ? state : undefined;
   }
 
-  private async record(manifest: snapshot.Manifest): Promise<void> {
-    await writeFile(`${this.stateFile}.new`, JSON.stringify({ mirror: this.options.mirror.path, manifest }));
+  private async record(state: State): Promise<void> {
+    await writeFile(`${this.stateFile}.new`, JSON.stringify({ ...state, mirror: this.options.mirror.path }));
     await rename(`${this.stateFile}.new`, this.stateFile);
   }
 
@@ -145,7 +154,8 @@ export class WorkingCopy {
   }
 
   /** A stale copy gets a new `.git`, but keeps its ignored files, such as installed dependencies. */
-  private async build(manifest: snapshot.Manifest, objects?: Uint8Array): Promise<void> {
+  private async build(state: State, objects?: Uint8Array): Promise<void> {
+    const { manifest } = state;
     const { root, mirror, sandbox, signal } = this.options;
     const gitDir = join(root, ".git");
     await rm(this.stateFile, { force: true });
@@ -163,7 +173,7 @@ export class WorkingCopy {
       await writeFile(join(gitDir, "refs/remotes/origin/HEAD"), `ref: refs/remotes/origin/${defaultBranch}\n`);
     }
     await snapshot.apply(sandbox, manifest, objects);
-    await this.record(manifest);
+    await this.record(state);
   }
 }
 

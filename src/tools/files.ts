@@ -2,7 +2,7 @@ import { z } from "zod";
 import { allowedPath } from "../checkout/paths.js";
 import { DuetError } from "../errors.js";
 import { integer, text } from "./parameters.js";
-import { defineTool, type Tool, type ToolContext } from "./tool.js";
+import { defineTool, type Tool } from "./tool.js";
 
 const filePath = text.describe("Path of the file, relative to the repository's root");
 
@@ -31,6 +31,8 @@ const readFiles = defineTool({
   privilege: "read_only_files",
   effect: "read",
   input: z.object({ file_paths: z.array(filePath).max(200) }),
+  // A model that rewrites a file from what it read would otherwise drop the file's comments.
+  output: { keepComments: true },
   async run({ file_paths }, { workspace }) {
     const paths = new Map(file_paths.map((given) => [given, allowedPath(given)]));
     const files = await workspace();
@@ -84,6 +86,7 @@ const grep = defineTool({
     keywords: text.describe("Literal words or phrases, separated by commas. Not a regular expression"),
     search_directory: text.default(".").describe("Where to search, relative to the repository's root"),
   }),
+  output: { keepComments: true },
   async run({ keywords, search_directory }, { workspace }) {
     const directory = allowedPath(search_directory);
     const words = keywords.split(",").flatMap((word) => word.trim() || []);
@@ -151,20 +154,18 @@ const editFile = defineTool({
   },
 });
 
-async function makeDirectory(input: { directory_path: string }, { workspace }: ToolContext): Promise<string> {
-  const path = allowedPath(input.directory_path);
-  return (await workspace()).mkdir(path);
-}
-
 const mkdir = defineTool({
   name: "mkdir",
   catalogId: 37,
   description: "Create a directory in the checkout, with its parents.",
   privilege: "read_write_files",
   effect: "write",
+  repeatable: true,
   input: z.object({ directory_path: text.describe("Relative to the repository's root") }),
-  run: makeDirectory,
-  recover: makeDirectory,
+  async run({ directory_path }, { workspace }) {
+    const path = allowedPath(directory_path);
+    return (await workspace()).mkdir(path);
+  },
 });
 
 export const fileTools: readonly Tool[] = [

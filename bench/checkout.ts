@@ -1,0 +1,115 @@
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Checkouts, sandboxSetting, type Workspace } from "../src/checkout/index.js";
+
+const FILES = 20_000;
+const COMMITS = 2_000;
+const FILES_PER_COMMIT = 10;
+const LINES = 60;
+const ROUNDS = 5;
+
+export interface Row {
+  name: string;
+  ratio: number;
+  atLeast: number;
+  detail: string;
+}
+
+/**
+ * How much sooner a session has read its first file than `git clone` finishes. The clone goes through git's transport
+ * but over no network, which is its best case. Rounds are interleaved, and medians compared.
+ */
+export async function checkoutBench(): Promise<Row[]> {
+  const base = mkdtempSync(join(tmpdir(), "duet-bench-"));
+  try {
+    const url = generateRepository(join(base, "remote.git"));
+    const saved = new Map<number, { version: string; data: Uint8Array }>();
+    const checkouts = new Checkouts({
+      dataDir: join(base, "data"),
+      sandbox: sandboxSetting.parse({}),
+      hidden: [],
+      snapshots: {
+        version: async (id) => saved.get(id)?.version,
+        load: async (id) => saved.get(id),
+        save: async (id, snapshot) => void saved.set(id, snapshot),
+      },
+    });
+    const startTurn = async (sessionId: number): Promise<Workspace> => {
+      const workspace = await checkouts.open({
+        sessionId,
+        repository: { url },
+        author: { name: "Bench", email: "bench@example.com" },
+        authorizePush: async () => {},
+        signal: new AbortController().signal,
+        notify: console.warn,
+      });
+      await workspace.readFile(pathOf(0));
+      return workspace;
+    };
+    await (await startTurn(1)).writeFile("notes.txt", "An uncommitted edit.\n");
+
+    const [clones, sessions, turns]: [number[], number[], number[]] = [[], [], []];
+    for (let round = 0; round < ROUNDS; round++) {
+      clones.push(await timed(() => execFileSync("git", ["clone", "--quiet", url, join(base, `clone-${round}`)])));
+      sessions.push(await timed(() => startTurn(round + 2)));
+      turns.push(await timed(() => startTurn(1)));
+    }
+    const row = (name: string, times: number[], atLeast: number): Row => ({
+      name: `${name}, against a fresh clone`,
+      ratio: median(clones) / median(times),
+      atLeast,
+      detail: `${median(times).toFixed(1)} ms against ${median(clones).toFixed(0)} ms`,
+    });
+    return [row("A resumed turn", turns, 50), row("A second session", sessions, 2)];
+  } finally {
+    rmSync(base, { recursive: true, force: true });
+  }
+}
+
+/** Files of about 2 KB. Each commit after the first changes one line in each of a few of them. */
+function generateRepository(path: string): string {
+  const stream: string[] = [];
+  for (let commit = 0; commit < COMMITS; commit++) {
+    stream.push(
+      `commit refs/heads/main\ncommitter Bench <bench@example.com> ${1_700_000_000 + commit} +0000\ndata 7\nChange\n`,
+    );
+    const changed =
+      commit === 0
+        ? Array(FILES).keys()
+        : Array.from({ length: FILES_PER_COMMIT }, (_, n) => parseInt(digest(`${commit}/${n}`), 16) % FILES);
+    for (const file of changed) {
+      const lines = Array.from(
+        { length: LINES },
+        (_, line) => `export const v${line} = "${digest(`${file}/${line}`)}";\n`,
+      );
+      const text = `// Revision ${commit}\n${lines.join("")}`;
+      stream.push(`M 100644 inline ${pathOf(file)}\ndata ${text.length}\n${text}\n`);
+    }
+  }
+  execFileSync("git", ["init", "--quiet", "--bare", "--initial-branch=main", path]);
+  execFileSync("git", ["fast-import", "--quiet"], { cwd: path, input: stream.join("") });
+  // As a server keeps it: one pack with deltas and a bitmap.
+  execFileSync("git", ["repack", "-adfq", "--write-bitmap-index"], { cwd: path });
+  return `file://${path}`;
+}
+
+function pathOf(file: number): string {
+  return `package-${Math.floor(file / 500)}/module-${Math.floor(file / 20)}/file-${file}.ts`;
+}
+
+function digest(text: string): string {
+  return createHash("md5").update(text).digest("hex").slice(0, 10);
+}
+
+async function timed(work: () => unknown): Promise<number> {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
+function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
+}
