@@ -1,0 +1,37 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { EXIT } from "../exit.js";
+
+/** Accepted after any command. */
+export interface GlobalOptions {
+  config?: string;
+  dataDir?: string;
+  model?: string;
+}
+
+/** Takes the command's arguments, then its options with the global ones. May resolve to the exit status. */
+type Body = (...args: never[]) => Promise<unknown>;
+
+/** An action that imports its body when it runs, so that no command pays for another's libraries. */
+export function lazily<Name extends string>(
+  load: () => Promise<Record<NoInfer<Name>, Body>>,
+  name: Name,
+): (this: Command) => Promise<void> {
+  return async function () {
+    const status = await (await load())[name](...([...this.processedArgs, this.optsWithGlobals()] as never[]));
+    process.exitCode = typeof status === "number" ? status : EXIT.ok;
+  };
+}
+
+export function examples(...commands: string[]): string {
+  return `\nExample${commands.length > 1 ? "s" : ""}:\n${commands.map((command) => `  ${command}`).join("\n")}`;
+}
+
+export function wholeNumber(text: string): number {
+  if (/^\d{1,15}$/.test(text.trim()) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number above 0.");
+}
+
+export function port(text: string): number {
+  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("It must be a number from 0 to 65535.");
+}

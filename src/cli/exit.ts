@@ -1,0 +1,25 @@
+import { constants } from "node:os";
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, waiting: 3 } as const;
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/**
+ * Aborts when the process is told to end, with the conventional exit status as its reason.
+ * The process ends regardless after `patienceMs`, or when it is told again.
+ */
+export function interruption(patienceMs?: number): AbortSignal {
+  const controller = new AbortController();
+  for (const name of SIGNALS) {
+    const status = 128 + constants.signals[name];
+    let first = Number.POSITIVE_INFINITY;
+    process.on(name, () => {
+      // Under npm, one Ctrl-C arrives twice: from the terminal, and passed on by npm.
+      if (performance.now() - first > 500) process.exit(status);
+      first = Math.min(first, performance.now());
+      if (patienceMs !== undefined) setTimeout(() => process.exit(status), patienceMs).unref();
+      controller.abort(status);
+    });
+  }
+  return controller.signal;
+}

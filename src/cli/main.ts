@@ -1,0 +1,56 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { DuetError, messageOf } from "../errors.js";
+import { declareAuthoring } from "./commands/authoring.js";
+import { examples } from "./commands/declare.js";
+import { EXIT } from "./exit.js";
+import { plain, say } from "./output.js";
+
+const { version, description } = createRequire(import.meta.url)("../../package.json");
+
+const program = new Command("duet")
+  .description(description)
+  .version(version, "-V, --version", "print Duet's version")
+  .option("--config <file>", "the configuration file (default: duet.yml, if there is one)")
+  .option("--data-dir <dir>", "where sessions and the catalog are kept (default: .duet)")
+  .option("--model <name>", "provider:model, or script:FILE (default: DUET_MODEL, then duet.yml)")
+  .helpOption("-h, --help", "show this help")
+  .helpCommand("help [command]", "show a command's help")
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: (message, write) => write(plain(message)) })
+  .exitOverride()
+  .addHelpText(
+    "after",
+    examples(
+      "duet validate flow.yml",
+      'duet run flow.yml --goal "Review the parser" --model anthropic:claude-sonnet-4-5',
+      "duet serve --config duet.yml",
+    ),
+  );
+
+for (const declare of [declareAuthoring]) declare(program);
+
+// A reader that has seen enough, such as `head`, is no failure, and the command still has to clean up.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code === "EPIPE" || error.code === "EIO") return;
+    if (stream === process.stdout) report(error);
+    process.exit(EXIT.failed);
+  });
+}
+process.on("uncaughtException", (error) => process.exit(report(error)));
+
+await program.parseAsync().catch((error: unknown) => {
+  process.exitCode = report(error);
+});
+
+/** Says what went wrong, once, and gives the exit status. */
+function report(error: unknown): number {
+  // Commander has printed its own message, or the help that was asked for.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  if (process.env.DUET_DEBUG) console.error(error);
+  const known = error instanceof DuetError;
+  say(`error: ${messageOf(error)}${known || process.env.DUET_DEBUG ? "" : "\nSet DUET_DEBUG=1 to see where."}`);
+  return known && ["usage", "unreadable_file"].includes(error.code) ? EXIT.usage : EXIT.failed;
+}
