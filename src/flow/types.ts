@@ -107,8 +107,8 @@ export interface Agent extends Prompted {
   maxWrapUpRetries: number;
   /** 0 is off. */
   identicalToolCallLimit: number;
-  /** Set on an agent that binding generated. */
-  included?: IncludedAgent;
+  /** What a generated agent was made from. One that is run directly has no `source`. */
+  included?: IncludedAgent | (AgentDefinition & { source?: undefined });
 }
 
 export interface OneOff extends Prompted {

@@ -1,0 +1,60 @@
+import { readdir, stat } from "node:fs/promises";
+import { join, relative, resolve, sep } from "node:path";
+import { namingFile, readText, unreadable } from "../yaml-file.js";
+
+export interface CatalogFile {
+  file: string;
+  source: string;
+}
+
+const YAML_FILE = /\.ya?ml$/i;
+/** Duet's and GitLab's settings, flow tests and model scripts, which often lie beside flows. */
+const NOT_AN_ITEM = /(^duet|^agent-config|\.test|(^|\.)script)\.ya?ml$/i;
+const PROMPT_FILE = /\.(ya?ml|jinja)$/i;
+
+/** The given files, and the flows and agents anywhere under the given directories. */
+export async function readCatalogFiles(paths: readonly string[]): Promise<CatalogFile[]> {
+  const files: CatalogFile[] = [];
+  for (const file of await findCatalogFiles(paths))
+    files.push({ file, source: await namingFile(file, () => readText(file)) });
+  return files;
+}
+
+/** Each file once, however many of the paths lead to it. */
+export async function findCatalogFiles(paths: readonly string[]): Promise<string[]> {
+  const found = new Map<string, string>();
+  for (const path of paths) {
+    const stats = await stat(path).catch((error: unknown) => {
+      throw unreadable(path, error);
+    });
+    const files = stats.isDirectory()
+      ? await filesUnder(path, (name) => YAML_FILE.test(name) && !NOT_AN_ITEM.test(name))
+      : [path];
+    for (const file of files) if (!found.has(resolve(file))) found.set(resolve(file), file);
+  }
+  return [...found.values()];
+}
+
+/** Substitutes for GitLab's own prompts and templates, by their path inside the directory. */
+export async function readShippedPrompts(directory: string): Promise<Map<string, string>> {
+  const prompts = new Map<string, string>();
+  for (const file of await filesUnder(directory, (name) => PROMPT_FILE.test(name))) {
+    prompts.set(relative(directory, file).replaceAll(sep, "/"), await namingFile(file, () => readText(file)));
+  }
+  return prompts;
+}
+
+/** In name order. Links to directories are not followed, so the walk ends. */
+async function filesUnder(directory: string, wanted: (name: string) => boolean): Promise<string[]> {
+  const entries = await readdir(directory, { withFileTypes: true }).catch((error: unknown) => {
+    throw unreadable(directory, error);
+  });
+  const files: string[] = [];
+  for (const entry of entries.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
+    const { name } = entry;
+    if (name === "node_modules" || (name.startsWith(".") && name !== ".gitlab")) continue;
+    if (entry.isDirectory()) files.push(...(await filesUnder(join(directory, name), wanted)));
+    else if ((entry.isFile() || entry.isSymbolicLink()) && wanted(name)) files.push(join(directory, name));
+  }
+  return files;
+}
