@@ -15,6 +15,12 @@ const ISOLATION = [
   ...["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", SANDBOX_HOME],
 ];
 
+/** Node gives a child sockets, on which `> /dev/stderr` fails. This puts a pipe between, and keeps the exit code. */
+const THROUGH_PIPE = ["/bin/sh", "-c", 'exit $({ { "$@" </dev/null 2>&1 3>&-; echo $? >&3; } | cat >&2; } 3>&1)', "sh"];
+
+/** The shell reports a missing program in the usual words, and with the usual exit code. */
+const THROUGH_SHELL = ["/bin/sh", "-c", 'exec "$@"', "sh"];
+
 /** Never passed to a command, whatever `sandbox.env` says. */
 const OWN_SECRETS = /^(DUET_|TEMPORAL_|GITLAB_TOKEN$|(ANTHROPIC|OPENAI|GOOGLE_GENERATIVE_AI)_API_KEY$)/;
 
@@ -73,23 +79,11 @@ export class Sandbox {
     ];
     const { args, attachments } = mountArguments([...shown, ...masks(hidden, shown), ...this.options.mounts]);
     const network = setting.network ? ["--share-net"] : [];
+    const bwrap = ["bwrap", ...ISOLATION, ...network, ...args, "--chdir", root];
     const rustup = existsSync(rustupHome()) ? { RUSTUP_HOME: rustupHome() } : {};
     return execute({
       ...launch,
-      // The shell reports a missing program in the usual words, and with the usual exit code.
-      argv: [
-        "bwrap",
-        ...ISOLATION,
-        ...network,
-        ...args,
-        "--chdir",
-        root,
-        "/bin/sh",
-        "-c",
-        'exec "$@"',
-        "sh",
-        ...launch.argv,
-      ],
+      argv: [...(launch.mergeOutput ? THROUGH_PIPE : []), ...bwrap, ...THROUGH_SHELL, ...launch.argv],
       cwd: "/",
       env: { ...rustup, ...this.environment(), HOME: SANDBOX_HOME },
       attachments,
@@ -115,7 +109,8 @@ export class Sandbox {
 function argvOf(command: Command): string[] {
   switch (command.kind) {
     case "shell":
-      return [existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh", "-c", command.script];
+      // With a socket as its input, bash would read ~/.bashrc, which may export tokens.
+      return [...(existsSync("/bin/bash") ? ["/bin/bash", "--norc"] : ["/bin/sh"]), "-c", command.script];
     case "program":
       return [command.program, ...command.args];
     case "git":

@@ -1,15 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { sandboxStatus } from "../../src/checkout/index.js";
 import { DuetError } from "../../src/errors.js";
+import { needs } from "../support/needs.js";
 import { git, gitIn, project, sh } from "./fixture.js";
 
-const { available } = await sandboxStatus();
+const confined = needs("bwrap");
 
 const COMMIT = "git checkout -qb work && echo x >new && git add new && git commit -qm New";
 
-describe.skipIf(!available)("a push", () => {
+describe.runIf(confined)("a push", () => {
   test("creates the branch and tracks it, and is safe to repeat", async () => {
     const { worker, remote, url } = project();
     const authorizePush = vi.fn(async () => {});

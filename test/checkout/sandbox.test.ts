@@ -5,10 +5,11 @@ import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { directoryWorkspace, sandboxSetting, sandboxStatus } from "../../src/checkout/index.js";
+import { directoryWorkspace, sandboxSetting } from "../../src/checkout/index.js";
+import { needs } from "../support/needs.js";
 import { git, project, scratch, sh, write } from "./fixture.js";
 
-const { available } = await sandboxStatus();
+const confined = needs("bwrap", "ps");
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -27,7 +28,7 @@ function ownDirectory(root: string, notices: string[] = []) {
   });
 }
 
-describe.skipIf(!available)("a command in a checkout", () => {
+describe.runIf(confined)("a command in a checkout", () => {
   test("gets no secret, even one that the operator lists", async () => {
     vi.stubEnv("GITLAB_TOKEN", "secret-one");
     vi.stubEnv("SOME_PASSWORD", "secret-two");
@@ -90,10 +91,10 @@ describe.skipIf(!available)("a command in a checkout", () => {
     const workspace = await project().worker().open({ signal: stop.signal });
     const sleeper = `bash -c 'trap "" TERM HUP; exec -a ${marker} sleep 100'`;
     const outcome = sh(workspace, `(setsid ${sleeper} &); ${sleeper} & wait`).catch((error) => error);
-    await expect.poll(() => running(marker), { timeout: 20_000 }).toBe(2);
+    await expect.poll(() => running(marker)).toBe(2);
     stop.abort(new Error("stopped"));
     expect(await outcome).toMatchObject({ message: "stopped" });
-    await expect.poll(() => running(marker), { timeout: 20_000 }).toBe(0);
+    await expect.poll(() => running(marker)).toBe(0);
   });
 
   test("is limited in time and output, and leaves no daemon behind", async () => {
@@ -107,16 +108,16 @@ describe.skipIf(!available)("a command in a checkout", () => {
       /^1\n2\n.{40,50}\n\[588795 bytes of output left out\]\n.{40,50}100000\n$/s,
     );
     await expect(
-      sh(workspace, `setsid bash -c 'exec -a ${marker} sleep 100' & echo out; echo err >&2; exit 3`),
+      sh(workspace, `setsid bash -c 'exec -a ${marker} sleep 100' & echo out; echo err >/dev/stderr; exit 3`),
     ).rejects.toMatchObject({
       message: "The command exited with code 3.",
       output: "out\nerr\n",
     });
-    await expect.poll(() => running(marker), { timeout: 20_000 }).toBe(0);
+    await expect.poll(() => running(marker)).toBe(0);
   });
 });
 
-describe.skipIf(!available)("a command in the user's own directory", () => {
+describe.runIf(confined)("a command in the user's own directory", () => {
   test("can commit, but cannot see the data directory or leave git anything to execute", async () => {
     const { clone, colleague, remote } = project();
     colleague("config", "user.name", "Owner");
@@ -166,6 +167,9 @@ describe("without bubblewrap", () => {
     const { worker } = project();
     hideBubblewrap();
     vi.stubEnv("GITLAB_TOKEN", "secret-one");
+    const home = scratch();
+    write(home, { ".bashrc": "export GITLAB_TOKEN=secret-two" });
+    vi.stubEnv("HOME", home);
     const workspace = await worker().open();
     await workspace.writeFile("a.txt", "edited");
     await expect(sh(workspace, "echo ran")).rejects.toMatchObject({ code: "sandbox_unavailable" });

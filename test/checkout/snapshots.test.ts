@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { sandboxStatus } from "../../src/checkout/index.js";
+import { needs } from "../support/needs.js";
 import { git, project, sh } from "./fixture.js";
 
-const { available } = await sandboxStatus();
+const confined = needs("bwrap");
 
 test("sessions that start at once share a mirror, and each has its own files and branch", async () => {
   const { worker, commit } = project();
@@ -45,7 +45,7 @@ test("a sweep removes ended sessions' checkouts, and a retried session gets its 
   expect(await (await open()).readFile("a.txt")).toBe("kept");
 });
 
-describe.skipIf(!available)("a move to a worker with an empty disk", () => {
+describe.runIf(confined)("a move to a worker with an empty disk", () => {
   const STATE =
     "git status --porcelain --branch; git log --format=%H; git branch; git stash list --format=%H; git diff; git diff --cached; readlink link; ./run.sh; cksum *.bin";
 
