@@ -1,0 +1,124 @@
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { connect } from "../../src/client.js";
+import { spawnCli } from "../support/cli.js";
+import { acceptanceCopy, startDuet } from "../support/duet.js";
+import { agent, definition, delegate, flow, flowItem, startFlow } from "../support/flows.js";
+import { type MockReply, type MockRequest, startMockModel } from "../support/mock-model.js";
+import { temporalCli, temporalEnv } from "../support/temporal.js";
+
+const never = new Promise<never>(() => {});
+const asCall = (step: Record<string, unknown>) => Object.entries(step).map(([name, args]) => ({ name, args }))[0];
+
+/** Workers are real processes here, and the model is a mock server over HTTP. */
+async function installation(handler: (request: MockRequest) => MockReply | Promise<MockReply>, files = {}) {
+  const model = await startMockModel(handler);
+  onTestFinished(model.close);
+  const cwd = acceptanceCopy({ "duet.yml": "catalog: catalog\nlimits: { heartbeat_timeout: 3s }\n", ...files });
+  const env = { ...(await temporalEnv()), ...model.env };
+  const client = await connect({ config: join(cwd, "duet.yml"), dataDir: join(cwd, ".duet"), env });
+  onTestFinished(client.close);
+  await client.catalog.load();
+  return { model, client, env, worker: () => spawnCli(["worker", "--runtime", "workhorse"], { cwd, env }) };
+}
+
+test("a worker killed under two subagents is replaced, and nothing journaled runs again", async () => {
+  const team = definition([
+    agent("lead", { subagents: [{ name: "left" }, { name: "right" }] }),
+    ...["left", "right"].map((name) => agent(name, { description: name, toolset: ["todo_write"] })),
+  ]);
+  let stalling = true;
+  const { model, client, worker } = await installation(
+    ({ system, results }) => {
+      if (system.includes("lead"))
+        return results.length > 0 ? "Both done." : { calls: ["left", "right"].map((name) => asCall(delegate(name))) };
+      if (results.length === 0)
+        return { calls: [{ name: "todo_write", args: { todos: [{ description: "Look", status: "pending" }] } }] };
+      return stalling ? never : "Done.";
+    },
+    { "catalog/team.yml": flowItem(7, team) },
+  );
+  const first = worker();
+  const { id } = await client.sessions.start({ project: "acme/app", run: { flow: 7 }, goal: "Work" });
+  await expect.poll(() => model.requests.length).toBe(5);
+  await first.kill("SIGKILL");
+  stalling = false;
+  worker();
+
+  expect(await client.sessions.wait(id)).toMatchObject({ status: "finished", answer: "Both done." });
+  // Only the two calls that were in flight are made again, each with its tool's result, and then the lead's last.
+  expect(model.requests.slice(5).map(({ results }) => results.length)).toEqual([1, 1, 2]);
+  const entries = await client.sessions.entries(id);
+  expect(entries.filter(({ kind }) => kind === "plan")).toHaveLength(2);
+  expect(entries.filter(({ kind }) => kind === "reply")).toHaveLength(6);
+});
+
+test("flow 101 gives exactly 31 sessions, as a tree of child workflows, though its worker is killed partway", async () => {
+  const { model, client, env, worker } = await installation(({ results }) =>
+    results.length > 0 ? "Handed out." : { calls: Array.from({ length: 6 }, () => asCall(startFlow(101))) },
+  );
+  const first = worker();
+  const root = await client.sessions.start({ project: "acme/app", run: { flow: 101 }, goal: "Split" });
+  await expect.poll(() => model.requests.length, { interval: 5 }).toBeGreaterThan(4);
+  await first.kill("SIGKILL");
+  worker();
+  await client.sessions.wait(root.id, { until: "chain" });
+
+  const all = await client.sessions.list({ limit: 100 });
+  expect(all.map(({ status }) => status)).toEqual(Array(31).fill("finished"));
+  const tree = await client.sessions.show(root.id);
+  expect(tree.children.map(({ children }) => children.length)).toEqual([5, 5, 5, 5, 5]);
+  const refusals = async (id: number) =>
+    (await client.sessions.entries(id)).flatMap((entry) => (entry.kind === "result" && !entry.ok ? [entry.text] : []));
+  expect(await refusals(root.id)).toEqual([expect.stringContaining("MAX_CHILD_WORKFLOWS_PER_PARENT is 5")]);
+  const leaf = tree.children[0].children[0];
+  expect(await refusals(leaf.id)).toEqual(Array(6).fill(expect.stringContaining("MAX_TRIGGER_DEPTH is 3")));
+
+  const { stdout } = await temporalCli(env, "workflow", "describe", "--workflow-id", leaf.workflowId, "-o", "json");
+  expect(JSON.parse(stdout).workflowExecutionInfo).toMatchObject({
+    parentExecution: { workflowId: tree.children[0].workflowId },
+    rootExecution: { workflowId: root.workflowId },
+  });
+  expect((await temporalCli(env, "workflow", "count")).stdout).toContain("31");
+});
+
+test("a session that was stopped before any worker was up never calls the model", async () => {
+  const { model, client, env, worker } = await installation(() => "Too late.");
+  const input = JSON.stringify({ user: "@local", project: "acme/app", flow: 100, goal: "x" });
+  await temporalCli(
+    env,
+    "workflow",
+    "start",
+    "--type",
+    "duoSession",
+    "--task-queue",
+    "duet",
+    "-w",
+    "early",
+    "--input",
+    input,
+  );
+  await temporalCli(env, "workflow", "signal", "-w", "early", "--name", "stop");
+  const { id } = await client.sessions.start({ project: "acme/app", run: { flow: 100 }, goal: "x" });
+  expect((await client.sessions.stop(id)).status).toBe("stopped");
+  worker();
+  expect((await temporalCli(env, "workflow", "result", "-w", "early")).stdout).toContain('"status":"stopped"');
+  await expect
+    .poll(async () => (await temporalCli(env, "workflow", "count", "-q", "ExecutionStatus='Running'")).stdout)
+    .toContain("Total: 0");
+  expect(model.requests).toEqual([]);
+});
+
+test("stop hangs up on a stalled model call", async () => {
+  const model = await startMockModel(() => ({ text: "Thinking", end: "stall" }));
+  onTestFinished(model.close);
+  const duet = await startDuet({ env: model.env });
+  onTestFinished(duet.stop);
+  const running = duet.run(flow([agent("slow")]), {});
+  await expect.poll(() => model.requests.length).toBe(1);
+  await duet.client.sessions.stop(1);
+  // The model's own timeout is two minutes, which this test would not outlast.
+  await model.requests[0].closed;
+  expect((await running).status).toBe("stopped");
+  expect(await duet.entries(1, "reply")).toEqual([]);
+});
