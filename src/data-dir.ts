@@ -16,9 +16,8 @@ export async function prepareDataDir(dir: string): Promise<void> {
   try {
     await mkdir(dir, { recursive: true, mode: 0o700 });
     await access(dir, constants.R_OK | constants.W_OK | constants.X_OK);
-    const names = await readdir(dir);
-    // With `--data-dir .`, a rule that ignores everything would hide the user's own new files from git.
-    if (!names.includes(".gitignore") && !names.includes(".git")) await writeFile(join(dir, ".gitignore"), "*\n");
+    // Only while empty: with `--data-dir .`, the rule would hide the user's own files from git.
+    if ((await readdir(dir)).length === 0) await writeFile(join(dir, ".gitignore"), "*\n");
   } catch (error) {
     const cause = CAUSES[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
     throw new DuetError(

@@ -28,10 +28,12 @@ const RETENTION = `${60 * 24}h`;
  * Runs its arguments until its standard input closes, which also happens when the keeper is killed.
  * The server gets no notice: everything it has acknowledged is committed, and its orderly shutdown takes seconds.
  */
-const TETHER = `exec 3<&0; "$@" & server=$!; (read _ <&3; kill -KILL $server) >&- 2>&- & wait $server 2>&-`;
+const TETHER = `exec 3<&0; (read _ <&3; kill -KILL 0) >&- 2>&- & exec "$@"`;
 
 export function startDevServer(order: KeeperOrder): DevServer {
-  const child = spawn("/bin/sh", ["-c", TETHER, "duet-temporal", order.executable, ...serverArguments(order)]);
+  // In a process group of its own, which is what the tether kills: the executable may be a wrapper script.
+  const command = [order.executable, ...serverArguments(order)];
+  const child = spawn("/bin/sh", ["-c", TETHER, "duet-temporal", ...command], { detached: true });
   const exited = once(child, "close");
   let lastWords = "";
   child.stderr.setEncoding("utf8").on("data", (text: string) => {

@@ -3,16 +3,21 @@
  * The kernel closes a dead user's connection, so the count is right however a user ends.
  */
 import { once } from "node:events";
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, Socket } from "node:net";
 import { messageOf } from "../errors.js";
 import { type DevServer, startDevServer } from "./dev-server.js";
+import { areFree, type Ports } from "./ports.js";
 import { type Greeting, type KeeperOrder, SOCKET_NAME, STARTER_FD } from "./protocol.js";
+
+/** Left behind only by a server that was still in use. Its users expect it back there, whoever starts it. */
+const PORTS_FILE = "temporal.ports";
 
 const order: KeeperOrder = JSON.parse(process.argv[2] ?? "");
 const users = new Set<Socket>();
 const door = createServer({ allowHalfOpen: true }, admit);
 let server: DevServer | undefined;
+let ownsPortsFile = false;
 /** Referenced for the life of the process, since a collected handle gives up its lock. */
 let lock: { exec(sql: string): unknown } | undefined;
 
@@ -29,6 +34,9 @@ async function start(): Promise<void> {
     if (!(await lockDirectory())) process.exit(0);
     rmSync(SOCKET_NAME, { force: true });
     await once(door.listen(SOCKET_NAME), "listening");
+    order.ports = (await abandonedPorts()) ?? order.ports;
+    writeFileSync(PORTS_FILE, JSON.stringify(order.ports));
+    ownsPortsFile = true;
   }
   server = startDevServer(order);
   await server.ready;
@@ -49,6 +57,15 @@ async function lockDirectory(): Promise<boolean> {
   }
 }
 
+async function abandonedPorts(): Promise<Ports | undefined> {
+  try {
+    const ports: Ports = JSON.parse(readFileSync(PORTS_FILE, "utf8"));
+    return (await areFree(ports)) ? ports : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function admit(user: Socket): void {
   users.add(user);
   const leave = (): void => {
@@ -64,5 +81,6 @@ function admit(user: Socket): void {
 async function end(): Promise<void> {
   door.close();
   await server?.stop();
+  if (ownsPortsFile && users.size === 0) rmSync(PORTS_FILE, { force: true });
   process.exit(0);
 }

@@ -30,6 +30,11 @@ export async function choosePorts(wanted: number | undefined, { ui }: { ui: bool
   }
 }
 
+export async function areFree(ports: Ports): Promise<boolean> {
+  const probes = Object.values(ports).map((port) => choosePorts(port, { ui: false }));
+  return (await Promise.allSettled(probes)).every(({ status }) => status === "fulfilled");
+}
+
 /** Passes connections to port `from` on to port `to`. */
 export async function forward(from: number, to: number, until: AbortSignal): Promise<void> {
   const server = createServer({ noDelay: true }, (caller) => {
