@@ -1,9 +1,11 @@
-import { LOCAL_OWNER, ROLES, roleName } from "../access/directory.js";
+import { z } from "zod";
+import { LOCAL_OWNER, type Project, ROLES, roleName } from "../access/directory.js";
 import { DuetError } from "../errors.js";
-import { createGitLab, type GitLab } from "../gitlab/client.js";
+import { createGitLab, type GitLab, type Needs, type Target } from "../gitlab/client.js";
+import { GitLabError } from "../gitlab/http.js";
 import type { Turn } from "./turn.js";
 
-type Target = { kind: "project" | "group"; ref: string | number };
+const branchRules = z.object({ protected: z.boolean(), developers_can_push: z.boolean().default(false) });
 
 /** A person's own token needs no checks: GitLab makes them. The service token can do more than the person may. */
 export function gitLabFor(turn: Turn): GitLab {
@@ -21,21 +23,12 @@ export function gitLabFor(turn: Turn): GitLab {
   return createGitLab({ url: gitlab.url, token, guard, signal: turn.signal });
 }
 
-export function usesOwnToken(turn: Turn): boolean {
+function usesOwnToken(turn: Turn): boolean {
   return turn.token !== undefined || turn.identity.user === LOCAL_OWNER;
 }
 
-interface Needs {
-  role: number;
-  effect: "read" | "write";
-}
-
 /** Holds the service token to what both the root human and the flow's account may do at the target. */
-export async function requireAccess(
-  { services, identity }: Turn,
-  target: Target | undefined,
-  needs: Needs,
-): Promise<void> {
+async function requireAccess({ services, identity }: Turn, target: Target | undefined, needs: Needs): Promise<void> {
   const { username } = identity.user;
   if (!target) {
     throw new DuetError(
@@ -52,4 +45,28 @@ export async function requireAccess(
     "forbidden",
     `${who} needs the ${roleName(needs.role)} role in the ${target.kind} ${target.ref} for this (403).`,
   );
+}
+
+/** The service token may be a Maintainer's, so GitLab's own branch protection does not hold the person to their role. */
+export async function authorizePush(turn: Turn, project: Project, branch: string): Promise<void> {
+  if (usesOwnToken(turn)) return;
+  const target = { kind: "project", ref: project.path } as const;
+  await requireAccess(turn, target, { role: ROLES.developer, effect: "write" });
+  if (await isProtected(turn, project, branch))
+    await requireAccess(turn, target, { role: ROLES.maintainer, effect: "write" });
+}
+
+async function isProtected(turn: Turn, project: Project, branch: string): Promise<boolean> {
+  const { gitlab } = turn.services.config;
+  if (!gitlab || !project.repository?.startsWith(`${gitlab.url}/`)) return branch === project.defaultBranch;
+  const path = `/projects/${encodeURIComponent(project.path)}/repository/branches/${encodeURIComponent(branch)}`;
+  return gitLabFor(turn)
+    .get(branchRules, path)
+    .then(
+      (rules) => rules.protected && !rules.developers_can_push,
+      (error: unknown) => {
+        if (error instanceof GitLabError && error.status === 404) return false;
+        throw error;
+      },
+    );
 }

@@ -1,4 +1,3 @@
-import { ROLES } from "../access/directory.js";
 import { directoryWorkspace } from "../checkout/index.js";
 import type { Workspace } from "../checkout/workspace.js";
 import { DuetError } from "../errors.js";
@@ -7,7 +6,7 @@ import { checkWorkspaceAgents, parseWorkspaceAgent } from "../flow/workspace-age
 import { SHARED } from "../store/entries.js";
 import { toolSignatures } from "../tools/registry.js";
 import { clientWorkspace } from "./connected-client.js";
-import { requireAccess, usesOwnToken } from "./gitlab-identity.js";
+import { authorizePush } from "./gitlab-identity.js";
 import type { Turn } from "./turn.js";
 
 const AGENTS_DIRECTORY = ".agents/agents";
@@ -47,10 +46,7 @@ async function open(turn: Turn): Promise<Workspace> {
     repository: { url: container.repository, token: onGitLab ? (turn.token ?? config.gitlab?.token) : undefined },
     branch: session.branch,
     author: { name: `Duet for ${username}`, email: `duet+${username.replace("@", "")}@noreply.invalid` },
-    authorizePush: async () => {
-      if (!usesOwnToken(turn))
-        await requireAccess(turn, { kind: "project", ref: container.path }, { role: ROLES.developer, effect: "write" });
-    },
+    authorizePush: ({ branch }) => authorizePush(turn, container, branch),
     signal,
     notify,
   });
