@@ -9,10 +9,27 @@ import type { Tables } from "./schema.js";
 const BUSY_TIMEOUT_MS = 5000;
 const POLL_MS = 40;
 
-/** Takes the write lock at `BEGIN`: a transaction that upgrades later fails at once, whatever the busy timeout. */
+/** Whose turn it is, among all of this process's connections. */
+let queue: Promise<void> = Promise.resolve();
+
 class ImmediateDialect extends SqliteDialect {
   override createDriver(): Driver {
     const driver = super.createDriver();
+    const [acquire, release] = [driver.acquireConnection.bind(driver), driver.releaseConnection.bind(driver)];
+    let passOn = (): void => {};
+    // SQLite waits for a lock by blocking the event loop, which a holder in the same process needs in order to finish.
+    driver.acquireConnection = () =>
+      new Promise((resolve) => {
+        queue = queue.then(
+          () =>
+            new Promise((next) => {
+              passOn = next;
+              resolve(acquire());
+            }),
+        );
+      });
+    driver.releaseConnection = (connection: DatabaseConnection) => release(connection).finally(passOn);
+    // Takes the write lock at once: a transaction that upgrades later fails, whatever the busy timeout.
     driver.beginTransaction = async (connection: DatabaseConnection) => {
       await connection.executeQuery(CompiledQuery.raw("begin immediate"));
     };

@@ -1,0 +1,147 @@
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { checkBreadth } from "../../src/access/chain-limits.js";
+import { SHARED } from "../../src/store/entries.js";
+import { openStore, type Store } from "../../src/store/index.js";
+import { tempDir } from "../support/files.js";
+import { needs } from "../support/needs.js";
+import { type Postgres, startPostgres } from "../support/postgres.js";
+import { newSession, note } from "./rows.js";
+
+/** Two stores on one database stand for two processes. */
+function contract(location: () => Promise<{ url?: string; dataDir: string }>) {
+  let one: Store;
+  let two: Store;
+  beforeAll(async () => {
+    const where = await location();
+    [one, two] = await Promise.all([openStore(where), openStore(where)]);
+  });
+  afterAll(() => Promise.all([one.close(), two.close()]));
+  const racer = (index: number) => (index % 2 ? two : one);
+
+  test("one origin makes one session, also when both ask at once", async () => {
+    const made = await Promise.all(
+      [0, 1, 2, 3].map((index) => racer(index).sessions.create(newSession({ origin: "run-1" }))),
+    );
+    expect(new Set(made.map(({ id }) => id)).size).toBe(1);
+  });
+
+  test("simultaneous starts cannot give a parent more than five children, whatever their status", async () => {
+    const parent = await one.sessions.create(newSession());
+    await one.sessions.end(await one.sessions.create(newSession({ parent })), "failed");
+    const starts = await Promise.allSettled(
+      Array.from({ length: 12 }, (_, index) => racer(index).sessions.create(newSession({ parent }), checkBreadth)),
+    );
+    expect(starts.filter(({ status }) => status === "fulfilled")).toHaveLength(4);
+    expect(await two.sessions.descendants(parent)).toHaveLength(5);
+  });
+
+  test("a newer claim fences the older one, and a refused append leaves nothing", async () => {
+    const session = await one.sessions.create(newSession());
+    const stale = await one.journal.claim(session, "lead");
+    const fresh = await two.journal.claim(session, "lead");
+    await expect(one.journal.append(stale, [note("stale")], { answer: "stale" })).rejects.toMatchObject({
+      code: "fenced",
+    });
+    await two.journal.append(fresh, [note("fresh")]);
+    await one.sessions.halt(session);
+    await expect(two.journal.append(fresh, [note("late")])).rejects.toMatchObject({ code: "fenced" });
+    await expect(two.journal.claim(session, "other")).rejects.toMatchObject({ code: "fenced" });
+    expect(await one.journal.read(session.id)).toMatchObject([{ seq: 1, message: "fresh" }]);
+    expect((await one.sessions.get(session.id)).answer).toBeUndefined();
+  });
+
+  test("concurrent threads get consecutive numbers, and any text comes back as it was", async () => {
+    const session = await one.sessions.create(newSession());
+    const text = "nul \0, half a pair \ud83d, quote ' and 😀";
+    await Promise.all(
+      Array.from({ length: 10 }, async (_, index) => {
+        const { journal } = racer(index);
+        await journal.append(await journal.claim(session, `thread-${index}`), [note(text), note(text)], {
+          answer: text,
+        });
+      }),
+    );
+    expect(await two.journal.read(session.id)).toMatchObject(
+      Array.from({ length: 20 }, (_, index) => ({ seq: index + 1, message: text })),
+    );
+    expect((await two.sessions.get(session.id)).answer).toBe(text);
+  });
+
+  test("a request that was answered before it was shown stays closed", async () => {
+    const session = await one.sessions.create(newSession());
+    const request = { thread: SHARED, kind: "request", type: "input", agent: "lead", text: "?" } as const;
+    await one.journal.note(session, [request, request]);
+    await one.requests.close(session, [1]);
+    await two.requests.open(
+      session,
+      [1, 2].map((seq) => ({ seq, kind: "input" })),
+    );
+    expect(await one.requests.list([session.id])).toMatchObject([{ requestId: `${session.id}-2` }]);
+    expect(await one.sessions.list({ waiting: true, limit: 9 })).toMatchObject([
+      { id: session.id, status: "input_required" },
+    ]);
+  });
+
+  test("the first ending stands, and drops the token", async () => {
+    const session = await one.sessions.create(newSession());
+    await one.tokens.save(session.id, { version: "1", data: new Uint8Array([0, 255]) });
+    expect([...((await two.tokens.load(session.id))?.data ?? [])]).toEqual([0, 255]);
+    await one.sessions.end(session, "stopped", { code: "stopped", message: "First." });
+    expect(await two.sessions.end(session, "finished")).toMatchObject({
+      status: "stopped",
+      error: { message: "First." },
+    });
+    expect(await two.tokens.load(session.id)).toBeUndefined();
+  });
+
+  test("a budget is never overdrawn", async () => {
+    const { id } = await one.sessions.create(newSession());
+    const spent = await Promise.all(
+      Array.from({ length: 20 }, (_, index) => racer(index).sessions.spendCall(id, { modelCalls: 7 })),
+    );
+    expect(spent.filter((exhausted) => !exhausted)).toHaveLength(7);
+  });
+
+  test("a lease has one holder until it is released or lapses", async () => {
+    expect([
+      await one.leases.take("k", "a", 1e6),
+      await two.leases.take("k", "b", 1e6),
+      await one.leases.take("k", "a", 0),
+    ]).toEqual([true, false, true]);
+    expect(await two.leases.take("k", "b", 1e6)).toBe(true);
+    await one.leases.release("k", "a");
+    expect(await one.leases.holder("k")).toBe("b");
+  });
+
+  test("a catalog change that fails keeps nothing, and catalogs do not see each other", async () => {
+    const item = { id: 1, type: "agent", name: "A", description: "", visibility: "public", deleted: false } as const;
+    const failing = one.catalog("x").change((rows) => rows.saveItem(item).then(() => Promise.reject(new Error("no"))));
+    await expect(failing).rejects.toThrow("no");
+    await one.catalog("y").saveItem(item);
+    expect([await two.catalog("x").items(), await two.catalog("y").items()]).toMatchObject([[], [item]]);
+  });
+
+  test("a follower is woken by another process's write", async () => {
+    const session = await one.sessions.create(newSession());
+    const watch = two.changes.watch(session.id);
+    onTestFinished(watch.close);
+    for (const message of ["first", "second", "third"]) {
+      // Its own timeout is an hour, so only a notification lets the test end.
+      const woken = watch.next(3_600_000);
+      await one.journal.note(session, [note(message)]);
+      await woken;
+    }
+    expect(await two.journal.read(session.id)).toHaveLength(3);
+  });
+}
+
+describe("the store on SQLite", () => contract(async () => ({ dataDir: tempDir() })));
+
+describe.runIf(needs("postgres"))("the store on PostgreSQL", () => {
+  let postgres: Postgres;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  });
+  afterAll(() => postgres.stop());
+  contract(async () => ({ url: await postgres.createDatabase(), dataDir: tempDir() }));
+});
