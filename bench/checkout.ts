@@ -20,7 +20,8 @@ export interface Row {
 
 /**
  * How much sooner a session has read its first file than `git clone` finishes. The clone goes through git's transport
- * but over no network, which is its best case. Rounds are interleaved, and medians compared.
+ * but over no network, which is its best case. Snapshots are kept in memory, which spares a turn one indexed read of
+ * the store. Rounds are interleaved, and medians compared.
  */
 export async function checkoutBench(): Promise<Row[]> {
   const base = mkdtempSync(join(tmpdir(), "duet-bench-"));
@@ -79,13 +80,13 @@ function generateRepository(path: string): string {
     const changed =
       commit === 0
         ? Array(FILES).keys()
-        : Array.from({ length: FILES_PER_COMMIT }, (_, n) => parseInt(digest(`${commit}/${n}`), 16) % FILES);
+        : Array.from({ length: FILES_PER_COMMIT }, (_, n) => parseInt(digest(`${commit}/${n}`, 4), 16) % FILES);
     for (const file of changed) {
-      const lines = Array.from(
-        { length: LINES },
-        (_, line) => `export const v${line} = "${digest(`${file}/${line}`)}";\n`,
+      const lines = digest(String(file), LINES * 5).replace(
+        /.{10}/g,
+        (value, at) => `export const v${at} = "${value}";\n`,
       );
-      const text = `// Revision ${commit}\n${lines.join("")}`;
+      const text = `// Revision ${commit}\n${lines}`;
       stream.push(`M 100644 inline ${pathOf(file)}\ndata ${text.length}\n${text}\n`);
     }
   }
@@ -100,8 +101,8 @@ function pathOf(file: number): string {
   return `package-${Math.floor(file / 500)}/module-${Math.floor(file / 20)}/file-${file}.ts`;
 }
 
-function digest(text: string): string {
-  return createHash("md5").update(text).digest("hex").slice(0, 10);
+function digest(text: string, bytes: number): string {
+  return createHash("shake128", { outputLength: bytes }).update(text).digest("hex");
 }
 
 async function timed(work: () => unknown): Promise<number> {

@@ -10,11 +10,11 @@ const TOKENS = new RegExp(
     /AIza[\w-]{35}/,
     /AccountKey=[A-Za-z0-9+/]{40,}={0,2}/,
     /npm_[A-Za-z0-9]{36}|pypi-AgE[\w-]{50,}|hf_[A-Za-z]{34}\b/,
-    /sk-(?:ant|proj|svcacct|admin)-[\w-]{32,}|sk-[A-Za-z0-9]{40,}|[sr]k_live_[A-Za-z0-9]{20,}/,
+    /sk-(?:ant|proj|svcacct|admin)-[\w-]{32,}|sk-(?<![A-Za-z]{2}sk-)[A-Za-z0-9]{40,}|[sr]k_live_[A-Za-z0-9]{20,}/,
     /xox[abeprs]-[A-Za-z0-9-]{10,}|hooks\.slack\.com\/services\/[\w/]{20,}/,
     // Only the first eyJ of a word is tried, also when a JSON escape such as \n stands before it.
     /eyJ(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*/,
-    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\{1,4}[nr]){1,80}[A-Za-z0-9+/=]{16,}){0,400}/,
+    /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\{1,4}[nr]){1,80}[A-Za-z0-9+/=]{16,}){0,400}(?:[\w\s\\+/=]{1,200}-----END [A-Z ]{1,40}-----)?/,
   ]
     .map(({ source }) => source)
     .join("|"),

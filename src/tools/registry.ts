@@ -25,6 +25,8 @@ const BY_NAME = new Map(TOOLS.map((tool) => [tool.name, tool]));
 
 const WORKSPACE_PRIVILEGES: readonly Privilege[] = ["read_only_files", "read_write_files", "run_commands", "use_git"];
 
+const MAX_ISSUES = 10;
+
 export function allTools(): readonly Tool[] {
   return TOOLS;
 }
@@ -104,8 +106,6 @@ export function parseArguments(tool: Tool, args: Record<string, unknown>): { inp
     .map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
   return { error: `The arguments of ${tool.name} are invalid. ${listed.join("; ")}.` };
 }
-
-const MAX_ISSUES = 10;
 
 function inputsOf(tool: Tool): z.ZodType[] {
   return [tool.input, ...(tool.olderInputs ?? [])];

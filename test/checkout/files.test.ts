@@ -3,11 +3,11 @@ import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { directoryWorkspace, sandboxSetting } from "../../src/checkout/index.js";
-import { scratch, write } from "./fixture.js";
+import { tempDir, writeFiles } from "../support/files.js";
 
 function open(files: Record<string, string | Buffer>) {
-  const root = scratch();
-  write(root, files);
+  const root = tempDir();
+  writeFiles(root, files);
   const options = { sandbox: sandboxSetting.parse({}), signal: new AbortController().signal, notify() {} };
   return { root, files: directoryWorkspace(root, { ...options, hidden: [join(root, ".duet")] }) };
 }
@@ -31,8 +31,8 @@ describe("file tools stay inside", () => {
   });
 
   test("no link leads out, or to a hidden file", async () => {
-    const outside = scratch();
-    write(outside, { "private.txt": "needle" });
+    const outside = tempDir();
+    writeFiles(outside, { "private.txt": "needle" });
     const { root, files } = open({ ".env": "needle", ".duet/duet.db": "needle", "real.txt": "fine" });
     const links = {
       out: outside,

@@ -1,8 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { onTestFinished } from "vitest";
+import { join } from "node:path";
 import {
   type CheckoutRequest,
   Checkouts,
@@ -10,19 +7,7 @@ import {
   sandboxSetting,
   type Workspace,
 } from "../../src/checkout/index.js";
-
-export function scratch() {
-  const directory = realpathSync(mkdtempSync(join(tmpdir(), "duet-checkout-")));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
-  return directory;
-}
-
-export function write(directory: string, files: Record<string, string | Buffer>) {
-  for (const [name, contents] of Object.entries(files)) {
-    mkdirSync(dirname(join(directory, name)), { recursive: true });
-    writeFileSync(join(directory, name), contents);
-  }
-}
+import { tempDir, writeFiles } from "../support/files.js";
 
 export function gitIn(cwd: string) {
   const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
@@ -37,14 +22,14 @@ export const git = (workspace: Workspace, ...args: string[]) => workspace.run({ 
 
 /** A remote repository, a colleague's clone of it, and workers that share a store but not a disk. */
 export function project(files: Record<string, string> = { "README.md": "hello\n", ".gitignore": "build/\n" }) {
-  const base = scratch();
+  const base = tempDir();
   const [url, clone] = [join(base, "remote.git"), join(base, "clone")];
   gitIn(base)("init", "--bare", "--initial-branch=main", url);
   gitIn(base)("init", "--initial-branch=main", clone);
   const colleague = gitIn(clone);
   colleague("remote", "add", "origin", url);
   const commit = (changes: Record<string, string>, branch = "main") => {
-    write(clone, changes);
+    writeFiles(clone, changes);
     colleague("add", "--all");
     colleague("commit", "--message", "A colleague's change");
     colleague("push", "--force", "origin", `HEAD:refs/heads/${branch}`);

@@ -6,8 +6,9 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { directoryWorkspace, sandboxSetting } from "../../src/checkout/index.js";
+import { tempDir, writeFiles } from "../support/files.js";
 import { needs } from "../support/needs.js";
-import { git, project, scratch, sh, write } from "./fixture.js";
+import { git, project, sh } from "./fixture.js";
 
 const confined = needs("bwrap", "ps");
 
@@ -47,7 +48,7 @@ describe.runIf(confined)("a command in a checkout", () => {
       const { base, worker } = project();
       const { open, dataDir, config, root } = worker("one", { read_only_paths: shown ? [join(base, "one")] : [] });
       await (await open({ sessionId: 2 })).writeFile("theirs.txt", "needle");
-      write(join(base, "one"), { "data/duet.db": "needle", "duet.yml": "needle", "public.txt": "visible" });
+      writeFiles(join(base, "one"), { "data/duet.db": "needle", "duet.yml": "needle", "public.txt": "visible" });
       const paths = [
         join(dataDir, "duet.db"),
         config,
@@ -122,7 +123,7 @@ describe.runIf(confined)("a command in the user's own directory", () => {
     const { clone, colleague, remote } = project();
     colleague("config", "user.name", "Owner");
     colleague("config", "user.email", "owner@example.com");
-    write(clone, { ".duet/duet.db": "needle" });
+    writeFiles(clone, { ".duet/duet.db": "needle" });
     const config = readFileSync(join(clone, ".git/config"), "utf8");
     const workspace = ownDirectory(clone);
 
@@ -148,7 +149,7 @@ describe.runIf(confined)("a command in the user's own directory", () => {
   });
 
   test("leaves nothing extra in a directory that is no repository", async () => {
-    const root = scratch();
+    const root = tempDir();
     await sh(ownDirectory(root), "touch made");
     expect(readdirSync(root)).toEqual(["made"]);
   });
@@ -156,7 +157,7 @@ describe.runIf(confined)("a command in the user's own directory", () => {
 
 describe("without bubblewrap", () => {
   function hideBubblewrap() {
-    const bin = scratch();
+    const bin = tempDir();
     for (const program of ["git", "sh", "cp", "rm", "mkdir"]) {
       symlinkSync(execFileSync("which", [program], { encoding: "utf8" }).trim(), join(bin, program));
     }
@@ -167,8 +168,8 @@ describe("without bubblewrap", () => {
     const { worker } = project();
     hideBubblewrap();
     vi.stubEnv("GITLAB_TOKEN", "secret-one");
-    const home = scratch();
-    write(home, { ".bashrc": "export GITLAB_TOKEN=secret-two" });
+    const home = tempDir();
+    writeFiles(home, { ".bashrc": "export GITLAB_TOKEN=secret-two" });
     vi.stubEnv("HOME", home);
     const workspace = await worker().open();
     await workspace.writeFile("a.txt", "edited");
@@ -179,7 +180,7 @@ describe("without bubblewrap", () => {
   test("a user's own command runs, with one notice", async () => {
     hideBubblewrap();
     const notices: string[] = [];
-    const workspace = ownDirectory(scratch(), notices);
+    const workspace = ownDirectory(tempDir(), notices);
     expect([await sh(workspace, "echo one"), await sh(workspace, "echo two")]).toEqual(["one\n", "two\n"]);
     expect(notices).toEqual([expect.stringContaining("without a sandbox")]);
   });

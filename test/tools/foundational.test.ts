@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { Compiler } from "../../src/catalog/compile.js";
+import { foundationalItems } from "../../src/catalog/foundational.js";
+
+const compiler = new Compiler(undefined, []);
+const items = await foundationalItems(compiler);
+
+test("Duet ships GitLab's references", () => {
+  const references = (type: string) => items.flatMap((item) => (item.type === type ? item.reference : [])).sort();
+  expect(references("flow")).toEqual(["code_review/v1", "developer/v1", "fix_pipeline/v1"]);
+  expect(references("agent")).toEqual([
+    "analytics_agent/v1",
+    "chat",
+    "ci_expert_agent/v1",
+    "duo_permissions_assistant/v1",
+    "duo_planner/v1",
+    "flow_creator/v1",
+    "security_analyst_agent/v1",
+    "support_assistant/v1",
+  ]);
+});
+
+test.each(items)(
+  "$reference passes the checker without a warning, and needs a checkout only if it is a flow",
+  ({ reference, source, type }) => {
+    const { problems, flow } = compiler.flow(reference, source);
+    expect(problems).toEqual([]);
+    expect(flow.codingEnvironment).toBe(type === "agent" ? "none" : "full");
+  },
+);
+
+test("the example that Flow Creator learns from passes too", () => {
+  const source = items.find(({ reference }) => reference === "flow_creator/v1")?.source ?? "";
+  const [, indent = "", example = ""] = /( +)```yaml\n(.*?)```/s.exec(source) ?? [];
+  expect(compiler.flow("example", example.replace(new RegExp(`^${indent}`, "gm"), "")).problems).toEqual([]);
+});
