@@ -3,7 +3,11 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { DuetError, messageOf } from "../errors.js";
 import { declareAuthoring } from "./commands/authoring.js";
+import { declareCatalog } from "./commands/catalog.js";
 import { examples } from "./commands/declare.js";
+import { declareRun } from "./commands/run.js";
+import { declareServing } from "./commands/serving.js";
+import { declareSessions } from "./commands/sessions.js";
 import { EXIT } from "./exit.js";
 import { plain, say } from "./output.js";
 
@@ -29,7 +33,7 @@ const program = new Command("duet")
     ),
   );
 
-for (const declare of [declareAuthoring]) declare(program);
+for (const declare of [declareRun, declareAuthoring, declareSessions, declareCatalog, declareServing]) declare(program);
 
 // A reader that has seen enough, such as `head`, is no failure, and the command still has to clean up.
 for (const stream of [process.stdout, process.stderr]) {

@@ -65,3 +65,26 @@ export function counted(count: number, noun: string): string {
 export function timestamp(at: number): string {
   return new Date(at).toLocaleString("sv-SE");
 }
+
+/** A table with a row for each item, or the items as JSON. */
+export function printList<Item>(
+  items: readonly Item[],
+  { json, none }: { json?: boolean; none: string },
+  columns: (item: Item) => Record<string, string | number>,
+): void {
+  const rows = items.map(columns);
+  if (json) printJson(items);
+  else if (rows[0]) print(table([Object.keys(rows[0]), ...rows.map(Object.values)]));
+  else say(none);
+}
+
+/** `key=value` on one line, each value cut to a length. */
+export function pairs(values: object, length: number): string {
+  return Object.entries(values)
+    .filter(([, value]) => value !== null && value !== undefined)
+    .map(
+      ([key, value]) =>
+        `${key}=${brief(typeof value === "string" && /^\S+$/.test(value) ? value : JSON.stringify(value), length)}`,
+    )
+    .join(" ");
+}

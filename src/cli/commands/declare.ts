@@ -35,3 +35,8 @@ export function port(text: string): number {
   if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError("It must be a number from 0 to 65535.");
 }
+
+/** A group of commands that act as one user. Its options are accepted after any of them. */
+export function accountGroup(program: Command, name: string): Command {
+  return program.command(name).option("--user <name>", "act as this user, under their access rules");
+}

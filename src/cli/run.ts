@@ -1,0 +1,99 @@
+import { randomBytes } from "node:crypto";
+import { statSync } from "node:fs";
+import type { Duet, StartOptions } from "../client.js";
+import { type Config, loadConfig } from "../config/index.js";
+import { DuetError } from "../errors.js";
+import type { ContextEnvelope } from "../flow/additional-context.js";
+import { namingFile, readText } from "../yaml-file.js";
+import type { AccountOptions } from "./account.js";
+import { interruption } from "./exit.js";
+import { type FlowFile, fileOfItem, readFlowFile, remoteProject, stageFile } from "./flow-file.js";
+import { say } from "./output.js";
+import { attend, LEAVING_MS } from "./sessions/attend.js";
+import { reportingRefusal } from "./sessions/outcome.js";
+import { absoluteModel, checkModel, connectOptions, milliseconds } from "./settings.js";
+
+interface RunOptions extends AccountOptions {
+  goal: string;
+  catalog?: string;
+  project?: string;
+  context?: [category: string, value: string][];
+  yes?: boolean;
+  budgetTokens?: number;
+  budgetModelCalls?: number;
+  budgetTime?: string;
+}
+
+type Target = Pick<StartOptions, "run" | "catalog" | "project">;
+
+export function run(flow: string, options: RunOptions): Promise<number> {
+  return reportingRefusal(options, async () => {
+    const config = await loadConfig(options);
+    const start = await startOptions(options);
+    const file = await fileNamed(flow, config, options);
+    await checkModel(config, start.model);
+
+    const { startWorker } = await import("../worker.js");
+    const worker = await startWorker({ ...connectOptions(options), taskQueue: start.taskQueue });
+    const signal = interruption(LEAVING_MS);
+    try {
+      const { client } = worker;
+      const { sessions } = options.user ? await client.as(options.user) : client;
+      const target = file ? await staged(client, file, options) : await saved(client, flow, options);
+      const session = await sessions.start({ ...start, ...target });
+      const attending = attend(sessions, session, { ...options, signal, serving: () => true });
+      return await Promise.race([attending, worker.done.then(() => attending)]);
+    } finally {
+      await worker.stop({ now: signal.aborted });
+    }
+  });
+}
+
+async function startOptions(options: RunOptions): Promise<Omit<StartOptions, keyof Target>> {
+  const { budgetTokens: tokens, budgetModelCalls: modelCalls, budgetTime: time } = options;
+  return {
+    goal: options.goal,
+    approveAll: options.yes,
+    model: absoluteModel(options.model ?? process.env.DUET_MODEL),
+    context: await Promise.all((options.context ?? []).map(readContext)),
+    budget: { tokens, modelCalls, seconds: time === undefined ? time : milliseconds("--budget-time", time) / 1000 },
+    directory: process.cwd(),
+    // No other worker may take its turns, since they work on this directory.
+    taskQueue: `duet-run-${randomBytes(6).toString("hex")}`,
+  };
+}
+
+async function readContext([category, value]: [string, string]): Promise<ContextEnvelope> {
+  const file = value.slice(1);
+  return { category, content: value.startsWith("@") ? await namingFile(file, () => readText(file)) : value };
+}
+
+/** A directory named `chat` does not hide the agent of that name. */
+async function fileNamed(flow: string, config: Config, { catalog }: RunOptions): Promise<FlowFile | undefined> {
+  if (/^\d+$/.test(flow)) {
+    return catalog ? readFlowFile(config, await fileOfItem(config, catalog, Number(flow)), catalog) : undefined;
+  }
+  const isPath = /\.ya?ml$|^[./]|\/$/i.test(flow) || statSync(flow, { throwIfNoEntry: false })?.isFile();
+  if (isPath) return readFlowFile(config, flow, catalog);
+  if (catalog) throw new DuetError("usage", `--catalog goes with a file or a catalog id, and "${flow}" is neither.`);
+  return undefined;
+}
+
+async function staged(duet: Duet, file: FlowFile, options: RunOptions): Promise<Target> {
+  const remote = await remoteProject(duet.config);
+  const where = options.project ?? (options.user && (file.home ?? remote ?? projectNeeded(options.user)));
+  const { catalog, item, project } = await stageFile(duet, { ...file, project: where, fallbackProject: remote });
+  return { catalog, run: { item }, project };
+}
+
+async function saved(duet: Duet, item: string, { project, user }: RunOptions): Promise<Target> {
+  for (const { message } of (await duet.catalog.load()).refused.values()) say(`warning: ${message}`);
+  const home = async (): Promise<string | undefined> =>
+    /^\d+$/.test(item) ? (await (user ? await duet.as(user) : duet).catalog.show(Number(item))).project : undefined;
+  const where = project ?? (await remoteProject(duet.config)) ?? (await home());
+  return { run: { item }, project: where ?? (user && projectNeeded(user)) };
+}
+
+function projectNeeded(user: string): never {
+  throw new DuetError("usage", `Name the project that ${user} runs it in, with --project PATH.`);
+}

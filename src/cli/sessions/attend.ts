@@ -1,0 +1,148 @@
+import type { OpenRequest, SessionDetail, SessionView } from "../../client.js";
+import { DuetError } from "../../errors.js";
+import { ENDED } from "../../workflows/protocol.js";
+import type { AccountOptions, SessionsApi } from "../account.js";
+import { EXIT } from "../exit.js";
+import { counted, print, say, table } from "../output.js";
+import { BLANK, type Line } from "../terminal/lines.js";
+import { canAsk, prompt } from "../terminal/prompt.js";
+import { chainOf, commandFor, printOutcome, titleOf, treeOf, waysToAnswer } from "./outcome.js";
+import { Progress } from "./progress.js";
+import { choicesLine, interpret, isChatTurn, requestLines } from "./questions.js";
+
+/** How long a command may take to put its worker away after Ctrl-C. */
+export const LEAVING_MS = 1500;
+
+export interface Attendance extends AccountOptions {
+  /** From `interruption`. */
+  signal: AbortSignal;
+  /** What to do when a person is asked. `ask`, the default, needs a terminal, and leaves without one. */
+  atPause?: "ask" | "leave" | "stay";
+  /** The last entry not to show. */
+  quietUntil?: number;
+  /** The requests that the command has just answered. */
+  answered?: readonly string[];
+  /** Whether this process is the session's worker, so that the session rests when the process leaves. */
+  serving(): boolean;
+}
+
+/** Shows a session until its chain has ended or is left waiting. Prints the outcome, and resolves to the exit status. */
+export async function attend(sessions: SessionsApi, first: SessionView, options: Attendance): Promise<number> {
+  const { signal, atPause = "ask" } = options;
+  const { id } = first;
+  const progress = new Progress(id, options.quietUntil);
+  progress.settle([{ text: `Session ${id}: ${titleOf(first)} in ${first.container.path}`, style: "dim" }]);
+  const { prompted } = progress.transcript;
+  for (const requestId of options.answered ?? []) prompted.add(requestId);
+  try {
+    for (let going = true; going; ) {
+      let paused: SessionView | undefined;
+      for await (const update of sessions.follow(id, { until: "chain", after: progress.seen, signal })) {
+        const { session } = update;
+        progress.update(update);
+        if (session.requests.length > 0 && atPause !== "stay") {
+          paused = session;
+          break;
+        }
+        for (const request of session.requests.filter(({ requestId }) => !prompted.has(requestId))) {
+          prompted.add(request.requestId);
+          progress.settle(requestLines(session, request, true));
+        }
+      }
+      const request = atPause === "ask" && canAsk() ? paused?.requests[0] : undefined;
+      going = Boolean(paused && request && (await ask(sessions, paused, request, progress, signal)));
+    }
+    return conclude(await sessions.show(id), progress, options);
+  } finally {
+    progress.settle();
+  }
+}
+
+/** Resolves to whether the request is settled, here or by someone else. */
+async function ask(
+  sessions: SessionsApi,
+  session: SessionView,
+  request: OpenRequest,
+  progress: Progress,
+  interrupted: AbortSignal,
+): Promise<boolean> {
+  progress.settle(requestLines(session, request));
+  const over = new AbortController();
+  const signal = AbortSignal.any([over.signal, interrupted]);
+  const watching = (async (): Promise<void> => {
+    for await (const update of sessions.follow(session.id, { until: "chain", after: progress.seen, signal })) {
+      if (!update.session.requests.some(({ requestId }) => requestId === request.requestId)) return;
+    }
+  })().finally(() => over.abort());
+  try {
+    for (;;) {
+      progress.settle([BLANK, choicesLine(request)]);
+      const typed = await prompt(signal);
+      if (typed === undefined) return over.signal.aborted && !interrupted.aborted;
+      if (typed.trim() && (await send(sessions, session.id, interpret(request, typed)))) {
+        progress.transcript.prompted.add(request.requestId);
+        return true;
+      }
+    }
+  } finally {
+    over.abort();
+    await watching;
+  }
+}
+
+async function send(sessions: SessionsApi, id: number, answer: ReturnType<typeof interpret>): Promise<boolean> {
+  try {
+    await ("text" in answer ? sessions.input(id, answer) : sessions.approval(id, answer));
+    return true;
+  } catch (error) {
+    if (!(error instanceof DuetError) || !["invalid_message", "stale_request", "not_waiting"].includes(error.code))
+      throw error;
+    say(error.message);
+    return false;
+  }
+}
+
+function conclude(session: SessionDetail, progress: Progress, options: Attendance): number {
+  const { id, status, requests, error } = session;
+  const { signal, json, atPause = "ask" } = options;
+  const asked = atPause === "ask" && (canAsk() || process.stdin.readableEnded);
+  const ended = ENDED.includes(status) && session.liveDescendants === 0;
+  const answered = status === "finished" || (!asked && requests.some((request) => isChatTurn(session, request)));
+  const answer = answered ? session.answer : undefined;
+
+  progress.settle([], json ? undefined : answer);
+  if (answer && !json) print(answer.trimEnd());
+  const open = asked ? [] : requests.flatMap((request) => requestLines(session, request, requests.length > 1));
+  const tree = session.children.length > 0 ? [BLANK, { text: table(treeOf(session)), style: "dim" } as const] : [];
+  progress.settle([...open, ...tree, BLANK]);
+
+  const advise = (sentence: Line, commands: string[]): void => {
+    progress.settle([sentence]);
+    // Not wrapped, so that they can be copied.
+    for (const command of commands) say(`  ${command}`);
+  };
+  const follow = commandFor(options, "follow", id);
+  if (!ended && (signal.aborted || requests.length === 0)) {
+    const text = options.serving()
+      ? `Session ${id} is paused. Pick it up with:`
+      : `Session ${id} goes on. Follow it with:`;
+    advise({ text, style: "yellow" }, [follow]);
+  } else if (!ended) {
+    advise({ text: `Session ${id} is waiting. Answer it with:`, style: "yellow" }, waysToAnswer(session, options));
+    advise({ text: "or, at a terminal:" }, [follow]);
+  } else if (status === "finished") {
+    advise({ text: `Session ${id} finished: ${spending(session)}.`, style: "dim" }, []);
+  } else {
+    advise({ text: `Session ${id} ${status}${error ? ` (${error.code}): ${error.message}` : "."}`, style: "red" }, []);
+  }
+  if (json) printOutcome(session);
+  if (ended) return status === "finished" ? EXIT.ok : EXIT.failed;
+  return signal.aborted ? signal.reason : EXIT.waiting;
+}
+
+function spending(session: SessionDetail): string {
+  const usages = chainOf(session).map(({ usage }) => usage);
+  const calls = usages.reduce((sum, usage) => sum + usage.modelCalls, 0);
+  const tokens = usages.reduce((sum, usage) => sum + usage.inputTokens + usage.outputTokens, 0);
+  return `${counted(calls, "model call")}, ${counted(tokens, "token")}`;
+}

@@ -1,0 +1,14 @@
+import type { SessionView } from "../../client.js";
+import { DuetError } from "../../errors.js";
+import type { SessionsApi } from "../account.js";
+
+/** Digits are a session's id first, though a workflow's id may be digits too. */
+export async function findSession(sessions: SessionsApi, reference: string): Promise<SessionView> {
+  if (!/^\d{1,9}$/.test(reference)) return sessions.byWorkflowId(reference);
+  try {
+    return await sessions.get(Number(reference));
+  } catch (error) {
+    if (!(error instanceof DuetError) || error.code !== "session_not_found") throw error;
+    return sessions.byWorkflowId(reference).catch(() => Promise.reject(error));
+  }
+}

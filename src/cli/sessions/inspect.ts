@@ -1,0 +1,118 @@
+import type { Entry, SessionDetail, Spend, Status } from "../../client.js";
+import { type AccountOptions, withAccount } from "../account.js";
+import { brief, counted, print, printJson, printList, say, table, timestamp } from "../output.js";
+import { milliseconds } from "../settings.js";
+import { BLANK, write } from "../terminal/lines.js";
+import { findSession } from "./find.js";
+import { titleOf, treeOf, waysToAnswer } from "./outcome.js";
+import { requestLines } from "./questions.js";
+import { Transcript } from "./transcript.js";
+
+interface ListOptions extends AccountOptions {
+  status?: Status[];
+  waiting?: boolean;
+  project?: string;
+  limit: number;
+  before?: number;
+}
+
+export function list(options: ListOptions): Promise<void> {
+  const { status: statuses, waiting, project: container, limit, before, json } = options;
+  return withAccount(options, async ({ sessions }) => {
+    const found = await sessions.list({ statuses, waiting, container, limit, before });
+    const filtered = statuses || waiting || container || before;
+    printList(found, { json, none: filtered ? "No session matches." : "There are no sessions yet." }, (session) => ({
+      ID: session.id,
+      STATUS: session.status,
+      FLOW: titleOf(session),
+      USER: session.user,
+      PROJECT: session.container.path,
+      STARTED: timestamp(session.createdAt).slice(0, -":00".length),
+      GOAL: brief(session.goal, 40),
+    }));
+    if (!json && found.length === limit) say(`For older ones, add --before ${found.at(-1)?.id}.`);
+  });
+}
+
+export function show(id: string, options: AccountOptions & { full?: boolean }): Promise<void> {
+  return withAccount(options, async ({ sessions }) => {
+    const session = await sessions.show((await findSession(sessions, id)).id);
+    const entries = await sessions.entries(session.id);
+    if (options.json) return printJson({ ...session, entries });
+
+    const section = (title: string, text: string): void => {
+      write(process.stdout, [BLANK, { text: title, style: "bold" }]);
+      print(text);
+    };
+    write(process.stdout, [{ text: `Session ${session.id}: ${titleOf(session)}`, style: "bold" }]);
+    print(table(factsOf(session), "  "));
+    write(process.stdout, [BLANK, { text: "Goal", style: "bold" }, { text: session.goal.trim(), indent: 2 }]);
+    showTranscript(session, entries, options.full);
+    if (session.usage.modelCalls > 0) section("Usage", table(usageOf(session), "  "));
+    if (session.children.length > 0) section("Chained sessions", table(treeOf(session), "  "));
+    if (session.error) section(`Why it ${session.status}`, `  ${session.error.code}: ${session.error.message}`);
+    if (session.requests.length > 0) {
+      write(
+        process.stdout,
+        session.requests.flatMap((request) => requestLines(session, request, true)),
+      );
+      section(
+        "Answer it with",
+        table(
+          waysToAnswer(session, options).map((command) => [command]),
+          "  ",
+        ),
+      );
+    }
+  });
+}
+
+export function prune(options: AccountOptions & { olderThan: string; dryRun?: boolean }): Promise<void> {
+  const { olderThan, dryRun } = options;
+  const olderThanMs = /^0+[a-z]*$/.test(olderThan) ? 0 : milliseconds("--older-than", olderThan);
+  return withAccount(options, async ({ sessions }) => {
+    const ids = await sessions.prune({ olderThanMs, dryRun });
+    if (options.json) return printJson(ids);
+    const which = ids.length > 0 ? `: ${brief(ids.join(", "), 200)}` : "";
+    print(`${dryRun ? "Would delete" : "Deleted"} ${counted(ids.length, "session")}${which}.`);
+  });
+}
+
+function factsOf(session: SessionDetail): string[][] {
+  const { forkedFrom: fork, parentId } = session;
+  const facts = {
+    Status: session.status,
+    User: session.user,
+    [session.container.kind === "project" ? "Project" : "Group"]: session.container.path,
+    Runtime: session.runtime,
+    Directory: session.directory,
+    Model: session.model,
+    Started: `${timestamp(session.createdAt)}${parentId ? `, by session ${parentId}` : ""}`,
+    Updated: timestamp(session.updatedAt),
+    "Fork of": fork && `session ${fork.sessionId} at step ${fork.step}`,
+    Workflow: session.workflowId,
+    Page: session.webUrl,
+  };
+  return Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []));
+}
+
+function showTranscript({ id }: SessionDetail, entries: readonly Entry[], full?: boolean): void {
+  const transcript = new Transcript(id, { steps: true, full });
+  const lines = entries.flatMap((entry) => transcript.add(entry));
+  if (lines.length === 0) return;
+  const margin = Math.max("Step".length, String(entries.at(-1)?.step).length) + 2;
+  write(process.stdout, [BLANK, { text: `${"Step".padStart(margin - 2)}  Transcript`, style: "bold" }]);
+  write(process.stdout, lines[0]?.text ? lines : lines.slice(1), margin);
+}
+
+function usageOf({ usage }: SessionDetail): string[][] {
+  const row = (name: string, spend: Spend): string[] => [
+    name,
+    ...[spend.modelCalls, spend.inputTokens, spend.outputTokens].map((count) => count.toLocaleString("en-US")),
+  ];
+  return [
+    ["AGENT", "MODEL CALLS", "TOKENS IN", "TOKENS OUT"],
+    ...usage.agents.map((spend) => row(spend.agent, spend)),
+    ...(usage.agents.length > 1 ? [row("Total", usage)] : []),
+  ];
+}

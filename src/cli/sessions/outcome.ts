@@ -1,0 +1,67 @@
+import { join } from "shlex";
+import type { SessionDetail, SessionView } from "../../client.js";
+import { DuetError, messageOf } from "../../errors.js";
+import type { AccountOptions } from "../account.js";
+import { brief, counted, printJson } from "../output.js";
+
+/** What `--json` prints. A waiting session also has its open requests. */
+export function printOutcome({ id, status, answer, error, requests }: SessionView): void {
+  printJson({ id, status, answer: answer ?? null, error: error ?? null, ...(requests.length > 0 && { requests }) });
+}
+
+/** With `--json`, a program gets its one object even when no session came of the command. */
+export async function reportingRefusal(options: AccountOptions, work: () => Promise<number>): Promise<number> {
+  try {
+    return await work();
+  } catch (error) {
+    const code = error instanceof DuetError ? error.code : "internal_error";
+    if (options.json)
+      printJson({ id: null, status: "failed", answer: null, error: { code, message: messageOf(error) } });
+    throw error;
+  }
+}
+
+/** A command to paste, which reaches the same installation as this one did. */
+export function commandFor({ config, dataDir, user }: AccountOptions, ...words: (string | number)[]): string {
+  const flags = Object.entries({ "--config": config, "--data-dir": dataDir, "--user": user });
+  return join([
+    "duet",
+    "sessions",
+    ...words.map(String),
+    ...flags.flatMap(([flag, value]) => (value ? [flag, value] : [])),
+  ]);
+}
+
+/** The commands that answer a session's open requests. */
+export function waysToAnswer({ id, requests }: SessionView, options: AccountOptions): string[] {
+  const batches = new Set(requests.map(({ sessionId, thread }) => `${sessionId} ${thread}`));
+  const named = batches.size > 1 ? requests : requests.slice(0, 1);
+  return named.flatMap(({ kind, requestId }) => {
+    const which = batches.size > 1 ? ["--request", requestId] : [];
+    return kind === "input"
+      ? [commandFor(options, "input", id, ...which, "YOUR REPLY")]
+      : [commandFor(options, "approve", id, ...which), commandFor(options, "reject", id, ...which)];
+  });
+}
+
+export function titleOf({ subject }: SessionView): string {
+  return [brief(subject.name, 40), subject.version].filter(Boolean).join(" ");
+}
+
+/** A row for the session and for each that it started, under its parent. */
+export function treeOf(session: SessionDetail, own = "", below = ""): string[][] {
+  const { id, status, usage, goal, error, children } = session;
+  const tokens = counted(usage.inputTokens + usage.outputTokens, "token");
+  return [
+    [`${own}${id}`, titleOf(session), status, tokens, brief(error?.message ?? goal, 40)],
+    ...children.flatMap((child, at) =>
+      at === children.length - 1
+        ? treeOf(child, `${below}└─ `, `${below}   `)
+        : treeOf(child, `${below}├─ `, `${below}│  `),
+    ),
+  ];
+}
+
+export function chainOf(session: SessionDetail): SessionDetail[] {
+  return [session, ...session.children.flatMap(chainOf)];
+}

@@ -1,0 +1,57 @@
+import type { ApprovalAnswer, InputAnswer, OpenRequest, SessionView } from "../../client.js";
+import { BLANK, type Line } from "../terminal/lines.js";
+
+const MARK = { text: "?", style: "yellow" } as const;
+
+const CHOICES: Record<OpenRequest["kind"], string> = {
+  input: "Type your reply. Ctrl-D leaves the session waiting.",
+  approval: "[y]es, [n]o, or type what to change",
+  tool_approval: "[y]es, [n]o, [a]lways for these arguments, or type what to do instead",
+};
+
+/** Nothing is cut short, since a person approves what they see. */
+export function questionLines({ text, tool }: Pick<OpenRequest, "text" | "tool">): Line[] {
+  if (!tool) return [{ mark: MARK, text: text.trim() }];
+  const args = Object.entries(tool.args).flatMap(([name, value]): Line[] => {
+    const shown = typeof value === "string" ? value : JSON.stringify(value, undefined, 2);
+    if (!shown.includes("\n")) return [{ text: `${name}: ${shown}`, indent: 4 }];
+    const rows = shown.replace(/\r?\n$/, "").split(/\r?\n/);
+    return [{ text: `${name}:`, indent: 4 }, ...rows.map((row) => ({ mark: QUOTE, text: row, indent: 4 }))];
+  });
+  return [{ mark: MARK, text: `Run ${tool.name}?`, style: "bold" }, ...args];
+}
+
+const QUOTE = { text: "│", style: "dim" } as const;
+
+/** A chat's answer is also its request for the next message. */
+export function isChatTurn(session: SessionView, request: OpenRequest): boolean {
+  return (
+    request.kind === "input" &&
+    request.sessionId === session.id &&
+    request.text === session.answer &&
+    session.subject.type === "agent"
+  );
+}
+
+/** An open request, under the name of whoever asks. */
+export function requestLines(session: SessionView, request: OpenRequest, withId = false): Line[] {
+  if (isChatTurn(session, request)) return [];
+  const where = request.sessionId === session.id ? "" : `, in session ${request.sessionId},`;
+  const heading = `${request.agent}${where} asks${withId ? ` (request ${request.requestId})` : ""}`;
+  const question = questionLines(request).map((line) => ({ ...line, indent: (line.indent ?? 0) + 2 }));
+  return [BLANK, { mark: { text: "●", style: "yellow" }, text: heading, style: "bold" }, ...question];
+}
+
+export function choicesLine({ kind }: OpenRequest): Line {
+  return { text: CHOICES[kind], style: "dim" };
+}
+
+/** What a typed reply means. Only a plain yes approves. */
+export function interpret({ kind, requestId }: OpenRequest, typed: string): InputAnswer | ApprovalAnswer {
+  if (kind === "input") return { requestId, text: typed };
+  const word = typed.trim().toLowerCase();
+  if (/^(y|yes|approve)$/.test(word)) return { requestId, approved: true };
+  if (/^(n|no|reject)$/.test(word)) return { requestId, approved: false };
+  if (/^(a|always)$/.test(word) && kind === "tool_approval") return { requestId, approved: true, remember: true };
+  return { requestId, approved: false, message: typed };
+}

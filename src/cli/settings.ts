@@ -1,0 +1,32 @@
+import { resolve } from "node:path";
+import { openModel } from "../agent/models/index.js";
+import { splitName } from "../agent/models/settings.js";
+import type { ConnectOptions } from "../client.js";
+import type { Config } from "../config/index.js";
+import { duration } from "../config/values.js";
+import { chooseModel } from "../engine/choose-model.js";
+import { DuetError } from "../errors.js";
+import type { GlobalOptions } from "./commands/declare.js";
+import { say } from "./output.js";
+
+export function connectOptions({ config, dataDir }: GlobalOptions): ConnectOptions {
+  return { config, dataDir, door: "cli", notify: say };
+}
+
+/** Resolves to the id of the model that a worker would use, without starting one or calling the model. */
+export async function checkModel(config: Config, given: string | undefined): Promise<string> {
+  const { setting, baseDir } = chooseModel(config, given);
+  return (await openModel(setting, { env: config.env, baseDir })).id;
+}
+
+/** The form that is saved on a session, which another command may pick up in another directory. */
+export function absoluteModel(model: string | undefined): string | undefined {
+  const named = model ? splitName(model) : undefined;
+  return named?.provider === "script" ? `script:${resolve(named.model)}` : model || undefined;
+}
+
+export function milliseconds(flag: string, text: string): number {
+  const parsed = duration.safeParse(text);
+  if (parsed.success) return parsed.data;
+  throw new DuetError("usage", `${flag} ${parsed.error.issues[0]?.message}, not "${text}".`);
+}
