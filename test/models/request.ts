@@ -1,0 +1,26 @@
+import { openModel } from "../../src/agent/models/index.js";
+
+export const readFileTool = {
+  name: "read_file",
+  description: "Read a file.",
+  parameters: { type: "object", properties: { path: { type: "string" } }, required: ["path"] },
+};
+
+export const user = (text) => ({ role: "user", text });
+export const says = (text, ...calls) => ({ role: "assistant", text, calls });
+export const call = (id, args = {}) => ({ id, name: "read_file", args });
+export const result = (callId, text) => ({ role: "tool", callId, tool: "read_file", text, ok: true });
+
+export function request(overrides = {}) {
+  return {
+    caller: { agent: "lead", replies: 0, depth: 0, purpose: "reply" },
+    messages: [user("Hello")],
+    tools: [readFileTool],
+    toolChoice: "auto",
+    timeoutMs: 30_000,
+    signal: new AbortController().signal,
+    ...overrides,
+  };
+}
+
+export const open = (setting, env = {}) => openModel(setting, { env, baseDir: "." });
