@@ -83,7 +83,14 @@ describe("arguments", () => {
 
 test("a plan's ids stay distinct through removals", async () => {
   let tasks: readonly Task[] = [];
-  const context = { plan: { get: () => tasks, set: (next: readonly Task[]) => void (tasks = next) } };
+  const context = {
+    plan: {
+      get: () => tasks,
+      set(next: readonly Task[]) {
+        tasks = next;
+      },
+    },
+  };
   await call("create_plan", { tasks: ["a", "b"] }, context);
   await call("remove_task", { task_id: "task-0" }, context);
   await call("add_new_task", { description: "c" }, context);
