@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
+import { chooseModel } from "../agent/models/choose.js";
 import { openModel } from "../agent/models/index.js";
 import { splitName } from "../agent/models/settings.js";
 import type { ConnectOptions } from "../client.js";
 import type { Config } from "../config/index.js";
 import { duration } from "../config/values.js";
-import { chooseModel } from "../engine/choose-model.js";
 import { DuetError } from "../errors.js";
 import type { GlobalOptions } from "./commands/declare.js";
 import { say } from "./output.js";

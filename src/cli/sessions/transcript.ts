@@ -1,5 +1,4 @@
 import type { Draft, Entry } from "../../client.js";
-import type { CallRef, Reply } from "../../store/entries.js";
 import { DELEGATE_TOOL } from "../../tools/names.js";
 import { requestIdOf } from "../../workflows/protocol.js";
 import { brief, counted, pairs } from "../output.js";
@@ -7,13 +6,13 @@ import { BLANK, type Line } from "../terminal/lines.js";
 import type { Activity } from "../terminal/screen.js";
 import { questionLines } from "./questions.js";
 
-type Call = Reply["calls"][number];
+type Call = Entry<"reply">["calls"][number];
 
 interface Thread {
   visit: Entry<"entered">;
   name: string;
   /** The calls of its latest reply that have no result yet. */
-  open: Map<CallRef, Call>;
+  open: Map<string, Call>;
   /** What it said last, which its answer need not repeat. */
   said?: string;
   over: boolean;

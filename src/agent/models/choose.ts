@@ -1,6 +1,6 @@
-import type { ModelSetting } from "../agent/models/settings.js";
-import type { Config } from "../config/index.js";
-import { DuetError } from "../errors.js";
+import type { Config } from "../../config/index.js";
+import { DuetError } from "../../errors.js";
+import type { ModelSetting } from "./settings.js";
 
 export interface ChosenModel {
   setting: ModelSetting;
