@@ -1,5 +1,6 @@
 import { defineConfig } from "vitest/config";
+import suite from "../../vitest.config.js";
 
 export default defineConfig({
-  test: { include: ["test/live/*.test.ts"], testTimeout: 20 * 60_000 },
+  test: { ...suite.test, include: ["test/live/*.test.ts"], exclude: [], testTimeout: 20 * 60_000 },
 });
