@@ -5,6 +5,7 @@ import { Hono } from "hono";
 import { messageOf } from "../../errors.js";
 import type { Fault, Faults, RecordedRequest } from "./faults.js";
 import { gitHttp } from "./git-http.js";
+import { graphql } from "./graphql/index.js";
 import { Refusal } from "./refusal.js";
 import type { Env } from "./rest/call.js";
 import { rest } from "./rest/index.js";
@@ -14,6 +15,7 @@ import type { State } from "./state.js";
 /** One app serves every fake, since all that differs comes with the request. */
 export const app = new Hono<Env>()
   .route("/api/v4", rest)
+  .route("/api/graphql", graphql)
   .route("/", gitHttp)
   .notFound((c) => c.json({ error: "404 Not Found" }, 404))
   .onError((error, c) =>

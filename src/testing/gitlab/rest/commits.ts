@@ -11,6 +11,7 @@ import { emailOf, now } from "../state.js";
 import { type Call, codeOf, type Env, isBetween, mentions, page, paramsOf, projectOf, signedIn } from "./call.js";
 import { commitJson, type Json } from "./entities.js";
 import { boolean, optional, text, time } from "./params.js";
+import { requireBranchName } from "./repository.js";
 
 export const commits = new Hono<Env>().basePath("/projects/:id/repository");
 
@@ -112,7 +113,7 @@ function commitActions(c: Call, project: Project, actions: Action[]): string {
   const { branch, commit_message: message, start_branch, start_sha, ...given } = paramsOf(c, commitOptions);
   if (start_branch && start_sha) invalid("start_branch, start_sha are mutually exclusive");
   if (!canPush(user, project, branch)) forbidden("You are not allowed to push into this branch");
-  if (!git.isBranchName(branch)) refuse(400, "Branch name is invalid");
+  requireBranchName(project, branch);
   const start = start_sha ?? start_branch ?? branch;
   if (start !== branch && git.head(branch)) {
     refuse(400, `A branch called '${branch}' already exists. Switch to that branch in order to make changes`);
@@ -155,7 +156,8 @@ function changedFiles(git: Repository, parent: string, actions: Action[]): NewCo
     if (verb !== "create" && !before) refuse(400, "A file with this name doesn't exist");
     if (verb === "create" || verb === "move") {
       if (stored.get(path)?.type === "tree") refuse(400, "A directory with this name already exists");
-      if (current(path)) refuse(400, "A file with this name already exists");
+      const pathAndFolders = path.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"));
+      if (pathAndFolders.some(current)) refuse(400, "A file with this name already exists");
     }
     if (verb !== "create" && last_commit_id && git.log("-1", parent, "--", source)[0]?.id !== last_commit_id) {
       refuse(400, `The file has changed since you started editing it: ${source}`);

@@ -5,6 +5,7 @@ import { notFound } from "../refusal.js";
 import { emailOf, sameName } from "../state.js";
 import {
   type Call,
+  codeOf,
   containerOf,
   type Env,
   groupOf,
@@ -124,6 +125,15 @@ directory.on("GET", [...inBoth("/members"), ...inBoth("/members/all")], (c) => {
 directory.on("GET", [...inBoth("/members/:user_id"), ...inBoth("/members/all/:user_id")], (c) =>
   c.json(members(c, containerOf(c)).find(({ id }) => id === idOf(c, "user_id")) ?? notFound()),
 );
+
+directory.get("/projects/:id/protected_branches", (c) => {
+  const maintainers = [{ access_level: 40, access_level_description: "Maintainers" }];
+  const rule = { push_access_levels: maintainers, merge_access_levels: maintainers, allow_force_push: false };
+  return page(
+    c,
+    codeOf(c).protectedBranches.map((name, index) => ({ id: index + 1, name, ...rule })),
+  );
+});
 
 directory.get("/projects/:id/labels", (c) =>
   page(c, projectOf(c).labels, (label) => ({ ...label, color: "#6699cc", description: null, is_project_label: true })),

@@ -5,6 +5,7 @@ import type { Call, Env } from "./call.js";
 import { ci } from "./ci.js";
 import { commits } from "./commits.js";
 import { directory } from "./directory.js";
+import { draftNotes } from "./draft-notes.js";
 import { hooks } from "./hooks.js";
 import { issues } from "./issues.js";
 import { mergeRequests } from "./merge-requests.js";
@@ -39,6 +40,18 @@ export const rest = new Hono<Env>().use((c, next) => {
   return reading || c.env.user ? next() : unauthorized();
 });
 
-for (const routes of [directory, issues, mergeRequests, notes, repository, commits, ci, search, hooks, auditEvents]) {
+for (const routes of [
+  directory,
+  issues,
+  mergeRequests,
+  notes,
+  draftNotes,
+  repository,
+  commits,
+  ci,
+  search,
+  hooks,
+  auditEvents,
+]) {
   rest.route("/", routes);
 }

@@ -1,38 +1,18 @@
 import { Hono } from "hono";
 import { z } from "zod";
-import type { Draft, MergeRequest, Note } from "../model.js";
-import {
-  type Comment,
-  comment,
-  type Discussion,
-  deleteNote,
-  discussionOf,
-  discussionsOf,
-  editNote,
-  isInDiff,
-} from "../notes.js";
+import type { Note } from "../model.js";
+import { type Comment, comment, type Discussion, deleteNote, discussionOf, discussionsOf, editNote } from "../notes.js";
 import { hasRole, visibleNotes } from "../permissions.js";
 import { forbidden, notFound } from "../refusal.js";
 import { isResolvable } from "../state.js";
-import {
-  type Call,
-  type Env,
-  ISSUE,
-  idOf,
-  issuableOf,
-  MERGE_REQUEST,
-  mergeRequestOf,
-  page,
-  paramsOf,
-  signedIn,
-} from "./call.js";
+import { type Call, type Env, ISSUE, idOf, issuableOf, MERGE_REQUEST, page, paramsOf, signedIn } from "./call.js";
 import { type Json, noteJson } from "./entities.js";
 import { ordered } from "./issuables.js";
 import { boolean, direction, integer, optional, text } from "./params.js";
 
 export const notes = new Hono<Env>();
 
-const position = z.object({
+export const position = z.object({
   base_sha: text,
   start_sha: text,
   head_sha: text,
@@ -106,49 +86,4 @@ notes.on("PUT", onBoth("/discussions/:discussion_id"), (c) => {
   if (!entitled || !isResolvable(first)) forbidden();
   for (const note of thread) note.resolvedBy = resolved ? user : undefined;
   return c.json(discussionJson(c, thread));
-});
-
-function draftsOf(c: Call, request: MergeRequest): Draft[] {
-  return request.drafts.filter((draft) => draft.author === signedIn(c));
-}
-
-function draftJson(request: MergeRequest, { id, author, body, discussionId, position }: Draft): Json {
-  const place = { discussion_id: discussionId ?? null, position: position ?? null };
-  return { id, author_id: author.id, merge_request_id: request.id, note: body, resolve_discussion: false, ...place };
-}
-
-notes.get(`${MERGE_REQUEST}/draft_notes`, (c) => {
-  const request = mergeRequestOf(c);
-  return c.json(draftsOf(c, request).map((draft) => draftJson(request, draft)));
-});
-
-notes.post(`${MERGE_REQUEST}/draft_notes`, (c) => {
-  const request = mergeRequestOf(c);
-  const given = paramsOf(c, { note: text, ...optional({ position, in_reply_to_discussion_id: text }) });
-  const { note: body, in_reply_to_discussion_id: discussionId } = given;
-  const draft = { id: c.env.state.nextId("Draft"), author: signedIn(c), body, discussionId, position: given.position };
-  request.drafts.push(draft);
-  return c.json(draftJson(request, draft), 201);
-});
-
-notes.delete(`${MERGE_REQUEST}/draft_notes/:draft_note_id`, (c) => {
-  const request = mergeRequestOf(c);
-  const draft = draftsOf(c, request).find(({ id }) => id === idOf(c, "draft_note_id")) ?? notFound("Draft Note");
-  request.drafts = request.drafts.filter((other) => other !== draft);
-  return c.body(null, 204);
-});
-
-notes.post(`${MERGE_REQUEST}/draft_notes/bulk_publish`, (c) => {
-  const [user, request] = [signedIn(c), mergeRequestOf(c)];
-  const verdict = z.enum(["requested_changes", "reviewed"]);
-  const { note: summary, internal } = paramsOf(c, optional({ note: text, internal: boolean, reviewer_state: verdict }));
-  const drafts = draftsOf(c, request);
-  request.drafts = request.drafts.filter((draft) => !drafts.includes(draft));
-  for (const { body, discussionId: replyTo, position } of drafts) {
-    // GitLab accepts a draft on a line that is not in the diff, and loses it here.
-    if (!position || isInDiff(request, position))
-      comment(c.env.state, user, request, { body, replyTo, position, thread: true });
-  }
-  if (summary) comment(c.env.state, user, request, { body: summary, internal });
-  return c.body(null, 204);
 });

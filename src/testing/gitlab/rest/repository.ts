@@ -35,11 +35,17 @@ repository.get("/branches", (c) => {
 
 repository.get("/branches/:branch", (c) => c.json(branchJson(c, codeOf(c), c.req.param("branch"))));
 
+export function requireBranchName({ repository: git }: Project, name: string): void {
+  if (!git.isBranchName(name)) refuse(400, "Branch name is invalid");
+  const clash = git.refs("heads").find(([other]) => other.startsWith(`${name}/`) || name.startsWith(`${other}/`));
+  if (clash) refuse(400, `Failed to create branch '${name}': it conflicts with '${clash[0]}'`);
+}
+
 repository.post("/branches", (c) => {
   const project = projectOf(c, "developer");
   const { branch, ref } = paramsOf(c, { branch: text, ref: text });
   if (!canPush(c.env.user, project, branch)) forbidden();
-  if (!project.repository.isBranchName(branch)) refuse(400, "Branch name is invalid");
+  requireBranchName(project, branch);
   if (project.repository.head(branch)) refuse(400, "Branch already exists");
   const start = project.repository.resolve(ref) ?? refuse(400, `Invalid reference name: ${ref}`);
   project.repository.setRef(`refs/heads/${branch}`, start);
