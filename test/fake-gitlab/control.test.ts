@@ -59,6 +59,8 @@ describe("the seed", () => {
     [{ issues: [{ title: "x", author: "who" }] }, 'issues.0.author: "who" is neither a user nor a member'],
     [{ branches: {} }, 'merge_requests.0.source_branch: there is no branch "fix/sum"'],
     [{ pipelines: [{ merge_request: 9 }] }, "pipelines.0: there is no merge request !9"],
+    [{ branches: { "main/next": {} } }, 'branches.main/next: git cannot keep it beside "main"'],
+    [{ repository: "no/such/folder" }, "repository: no/such/folder does not exist"],
     [{ id: 12 }, "project ids: 12 is used twice"],
   ])("%j is refused with its place", async (project, message) => {
     await expect(setUp(project)).rejects.toMatchObject({

@@ -52,7 +52,7 @@ export interface Label {
   name: string;
 }
 
-interface Tracked {
+export interface Tracked {
   id: number;
   iid: number;
   project: Project;

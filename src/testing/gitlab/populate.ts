@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import type { z } from "zod";
-import { ROLES } from "../../access/directory.js";
+import { isWithin, ROLES } from "../../access/directory.js";
 import { DuetError } from "../../errors.js";
-import type { Container, Group, Issuable, Pipeline, Project, User } from "./model.js";
+import type { Container, Group, Issuable, Pipeline, Project, Tracked, User } from "./model.js";
 import { addIssue, addMergeRequest, addNote } from "./records.js";
 import { type NewCommit, Repository } from "./repository.js";
 import { gitLabSeed, type ProjectSeed, type Seed } from "./seed.js";
@@ -165,6 +166,8 @@ function repositoryOf(place: string, given: ProjectSeed, user: User): Repository
     );
     return { branch, parent, message, author, committer: author, date: SEEDED_AT, files: new Map(entries) };
   };
+  if (given.repository && !existsSync(given.repository))
+    mistake(`${place}.repository: ${given.repository} does not exist`);
   const commits: NewCommit[] = [];
   // Fast-import takes a branch that it has written by name, and one that was already there only with `^0`.
   const tip = (branch: string): string =>
@@ -174,6 +177,8 @@ function repositoryOf(place: string, given: ProjectSeed, user: User): Repository
   else if (Object.keys(given.files).length > 0) commits.push(commit(main, "Add files", given.files, tip(main)));
   for (const [name, { from, message = `Change ${name}`, files }] of Object.entries(given.branches)) {
     if (name === main) mistake(`${place}.branches.${name}: the default branch's files go under "files"`);
+    const clash = commits.find(({ branch }) => isWithin(name, branch) || isWithin(branch, name));
+    if (clash) mistake(`${place}.branches.${name}: git cannot keep it beside "${clash.branch}"`);
     const start = requireBranch(
       `${place}.branches.${name}.from`,
       given,
@@ -186,7 +191,10 @@ function repositoryOf(place: string, given: ProjectSeed, user: User): Repository
 }
 
 function addIssuables(state: State, project: Project, given: ProjectSeed): void {
-  const common = (place: string, item: ProjectSeed["issues" | "merge_requests"][number]) => ({
+  const common = (
+    place: string,
+    item: ProjectSeed["issues" | "merge_requests"][number],
+  ): Partial<Tracked> & Pick<Tracked, "title" | "author"> => ({
     ...dates,
     iid: item.iid,
     title: item.title,

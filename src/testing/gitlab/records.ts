@@ -1,18 +1,24 @@
 import { createHash } from "node:crypto";
-import type { Issuable, Issue, MergeRequest, Note, Project, User } from "./model.js";
+import type { Issuable, Issue, MergeRequest, Note, Project, Tracked, User } from "./model.js";
 import { now, type State } from "./state.js";
 
 // These add rows and nothing more: no permission is checked and no webhook is sent.
 
 type Fields<Item> = Partial<Item> & { title: string; author: User };
 
-function tracked(state: State, project: Project, kind: string, siblings: Issuable[], iid?: number) {
+function tracked(
+  state: State,
+  project: Project,
+  kind: string,
+  siblings: Issuable[],
+  iid?: number,
+): Omit<Tracked, "title" | "author"> {
   return {
     id: state.nextId(kind),
     iid: iid ?? Math.max(0, ...siblings.map((item) => item.iid)) + 1,
     project,
     description: null,
-    state: "opened" as const,
+    state: "opened",
     assignees: [],
     labels: [],
     locked: false,

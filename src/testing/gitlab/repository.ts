@@ -58,15 +58,26 @@ export class Repository {
   get path(): string {
     if (this.directory) return this.directory;
     this.directory = mkdtempSync(join(tmpdir(), "fake-gitlab-"));
+    try {
+      this.create(this.directory);
+    } catch (error) {
+      // Otherwise the next request would be served from half a repository.
+      this.remove();
+      throw error;
+    }
+    return this.directory;
+  }
+
+  private create(directory: string): void {
     this.git(["init", "--quiet", "--bare", "--template=", `--initial-branch=${this.defaultBranch}`]);
-    mkdirSync(join(this.directory, "hooks"));
+    mkdirSync(join(directory, "hooks"));
     if (this.origin) this.git(["fetch", "--quiet", "--tags", resolve(this.origin), "refs/heads/*:refs/heads/*"]);
     this.seed(this);
-    return this.directory;
   }
 
   remove(): void {
     if (this.directory) rmSync(this.directory, { recursive: true, force: true, maxRetries: 3 });
+    this.directory = undefined;
   }
 
   /** For questions that git answers with "no" by failing. */

@@ -14,18 +14,22 @@ export function isRepositoryPath(path: string): boolean {
   return path.split("/").every((part) => !/^(\.{0,2}|\.git)$|\0/i.test(part));
 }
 
-function word<const Word extends string>(...words: [Word, ...Word[]]) {
+function word<const Word extends string>(...words: [Word, ...Word[]]): z.ZodType<Word, string> {
   return z.string().toLowerCase().pipe(z.enum(words));
 }
 
+type OrEmpty<Schema extends z.ZodType> = z.ZodPrefault<z.ZodType<z.output<Schema>, z.input<Schema> | null>>;
+
 /** A mapping or list that may be left out, or written as a key with nothing after it. */
-function orEmpty<Schema extends z.ZodType>(schema: Schema, empty: object) {
+function orEmpty<Schema extends z.ZodType>(schema: Schema, empty: object): OrEmpty<Schema> {
   return z.preprocess((value: z.input<Schema> | null) => value ?? empty, schema).prefault(null);
 }
 
-const list = <Item extends z.ZodType>(item: Item) => orEmpty(z.array(item), []);
-const section = <Shape extends z.ZodRawShape>(shape: Shape) => orEmpty(z.strictObject(shape), {});
-const table = <Value extends z.ZodType>(value: Value, key = z.string()) => orEmpty(z.record(key, value), {});
+const list = <Item extends z.ZodType>(item: Item): OrEmpty<z.ZodArray<Item>> => orEmpty(z.array(item), []);
+const section = <Shape extends z.ZodRawShape>(shape: Shape): OrEmpty<z.ZodObject<Shape, z.core.$strict>> =>
+  orEmpty(z.strictObject(shape), {});
+const table = <Value extends z.ZodType>(value: Value, key = z.string()): OrEmpty<z.ZodRecord<z.ZodString, Value>> =>
+  orEmpty(z.record(key, value), {});
 
 const visibility = word("private", "internal", "public").default("private");
 const members = table(word("guest", "planner", "reporter", "developer", "maintainer", "owner"));

@@ -1,0 +1,1 @@
+export * from "./gitlab/index.js";
