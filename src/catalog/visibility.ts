@@ -19,7 +19,7 @@ export async function canRead(principal: Principal, item: Item): Promise<boolean
 
 /** Why an item cannot be enabled, referenced or run at `path`, worded to follow its name. */
 export function misplacement(
-  item: Item,
+  item: Pick<Item, "project" | "visibility">,
   path: string,
   group: Pick<GroupSettings, "restricted_to_hierarchy">,
 ): string | undefined {

@@ -20,11 +20,11 @@ export function nearest(given: string, known: Iterable<string>): string | undefi
 }
 
 /** A sentence to append to a message: the nearest name or else, when they are few, all of them. */
-export function suggest(given: string, known: Iterable<string>): string {
+export function suggest(given: string, known: Iterable<string>, { listFew = true } = {}): string {
   const names = [...known];
   const name = nearest(given, names);
   if (name !== undefined) return ` Did you mean \`${name}\`?`;
-  return names.length > 0 && names.length <= 12 ? ` Expected ${listOf(names, "or")}.` : "";
+  return listFew && names.length > 0 && names.length <= 12 ? ` Expected ${listOf(names, "or")}.` : "";
 }
 
 export function listOf(names: readonly string[], conjunction: "and" | "or"): string {

@@ -64,6 +64,7 @@ export class YamlDocument {
   readonly #lines = new LineCounter();
   readonly #anchors = new Map<string, Node>();
   readonly #root: Node;
+  #merged = 0;
 
   constructor(source: string) {
     if (source.length > MAX_FILE_BYTES || Buffer.byteLength(source) > MAX_FILE_BYTES) throw fileTooLarge();
@@ -108,8 +109,10 @@ export class YamlDocument {
     return exact ? node.text : undefined;
   }
 
-  textOfKey(path: Path): string | undefined {
-    return this.#find(path).key?.text;
+  /** A key as it was typed, if YAML read it as something other than text. */
+  convertedKey(path: Path): string | undefined {
+    const { key } = this.#find(path);
+    return typeof key?.value === "string" ? undefined : key?.text;
   }
 
   /** The size that this part would have as a file of its own. */
@@ -180,8 +183,6 @@ export class YamlDocument {
     if (parsed?.anchor) this.#anchors.set(parsed.anchor, node);
     return node;
   }
-
-  #merged = 0;
 
   #entries(map: YAMLMap.Parsed): Map<string, Child> {
     const own = new Map<string, Child & { key: Node }>();

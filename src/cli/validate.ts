@@ -1,0 +1,118 @@
+import { createHash } from "node:crypto";
+import { basename, relative } from "node:path";
+import { findCatalogFiles } from "../catalog/files.js";
+import { DuetError } from "../errors.js";
+import { entryText } from "../flow/check/includes.js";
+import { type CheckedFile, type CheckOptions, checkFile, refusedFile } from "../flow/check.js";
+import { formatProblem, type Problem } from "../flow/problems.js";
+import { checkWorkspaceAgents, parseWorkspaceAgent } from "../flow/workspace-agent.js";
+import { YamlError } from "../flow/yaml.js";
+import { readText } from "../yaml-file.js";
+import { installation } from "./check-options.js";
+import { EXIT } from "./exit.js";
+import { counted, print, printJson } from "./output.js";
+
+export interface ValidateOptions {
+  gitlab?: boolean;
+  catalog?: string;
+  json?: boolean;
+  format?: "text" | "json" | "gitlab";
+  config?: string;
+}
+
+type Result = CheckedFile & { file: string; source?: string };
+
+export async function validate(paths: readonly string[], given: ValidateOptions): Promise<number> {
+  const files = await findCatalogFiles(paths);
+  if (files.length === 0)
+    throw new DuetError("usage", `There is no .yml or .yaml file to check in ${paths.join(", ")}.`);
+  const { options, catalog: configured } = await installation(given.config);
+  const directory = given.catalog ?? configured;
+  const items = directory === undefined ? [] : await checkAll(await findCatalogFiles([directory]), options);
+  const catalog =
+    directory === undefined ? undefined : (await import("../catalog/offline.js")).offlineCatalog(directory, items);
+  const results = await checkAll(files, { ...options, gitlab: given.gitlab, catalog });
+  if (!given.gitlab) suggestIds(results, items);
+
+  const format = given.json ? "json" : given.format;
+  const problems = results.flatMap(({ file, problems }) => problems.map((problem) => ({ file, ...problem })));
+  if (format === "json") printJson(problems);
+  else if (format === "gitlab") printJson(codeQuality(problems));
+  else printText(results);
+  return problems.some(isError) ? EXIT.failed : EXIT.ok;
+}
+
+async function checkAll(files: readonly string[], options: CheckOptions): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const file of files) {
+    try {
+      const source = await readText(file);
+      results.push({
+        file,
+        source,
+        ...(/\.md$/i.test(file) ? checkWorkspaceFile(file, source, options) : checkFile(source, options)),
+      });
+    } catch (error) {
+      if (!(error instanceof DuetError)) throw error;
+      results.push({
+        file,
+        ...refusedFile(error instanceof YamlError ? error : new YamlError(error.code, error.message)),
+      });
+    }
+  }
+  return results;
+}
+
+function checkWorkspaceFile(file: string, source: string, { tools }: CheckOptions): CheckedFile {
+  const parsed = parseWorkspaceAgent(basename(file), source);
+  if ("skipped" in parsed) throw new DuetError("invalid_workspace_agent", parsed.skipped);
+  checkWorkspaceAgents([parsed.agent], tools);
+  return { kind: "agent", problems: [], metadata: { visibility: "private", enabledIn: [] } };
+}
+
+/** An agent as GitLab's users write it has no id, and a flow needs one to include it. */
+function suggestIds(results: readonly Result[], catalog: readonly Result[]): void {
+  let itemId = [...results, ...catalog].reduce((highest, { metadata }) => Math.max(highest, metadata.id ?? 0), 0);
+  for (const { agent, metadata, problems } of results) {
+    if (!agent || metadata.id !== undefined || metadata.reference !== undefined) continue;
+    const { version = "1.0.0" } = metadata;
+    const entry = entryText({ source: "ai-catalog", itemType: "agent", itemId: ++itemId, version });
+    const lines = `\`id: ${itemId}\`${metadata.version ? "" : ` and \`version: ${version}\``}`;
+    const message = `To include this agent in a flow, add ${lines} to this file, and \`- ${entry}\` under both the flow's \`include\` and its supervisor's \`subagents\`.`;
+    problems.unshift({ line: 1, column: 1, severity: "warning", code: "no_id", message });
+  }
+}
+
+function printText(results: readonly Result[]): void {
+  for (const { file, source, problems } of results) {
+    if (problems.length > 0) print(problems.map((problem) => `${formatProblem(file, problem, source)}\n`).join("\n"));
+  }
+  const problems = results.flatMap((result) => result.problems);
+  const errors = problems.filter(isError).length;
+  print(
+    `${counted(results.length, "file")} checked: ${counted(errors, "error")}, ${counted(problems.length - errors, "warning")}.`,
+  );
+}
+
+/** GitLab compares fingerprints between branches, so they leave out the line: an edit above a problem does not make it new. */
+function codeQuality(problems: readonly (Problem & { file: string })[]): object[] {
+  const seen = new Map<string, number>();
+  return problems.map(({ file, line, severity, code, message }) => {
+    const path = relative(process.cwd(), file);
+    const identity = JSON.stringify([path, code, message.replace(/line \d+|\[\d+\]/g, "")]);
+    seen.set(identity, (seen.get(identity) ?? 0) + 1);
+    return {
+      description: message,
+      check_name: code,
+      fingerprint: createHash("sha256")
+        .update(`${identity}${seen.get(identity)}`)
+        .digest("hex"),
+      severity: severity === "error" ? "major" : "minor",
+      location: { path, lines: { begin: line } },
+    };
+  });
+}
+
+function isError({ severity }: Problem): boolean {
+  return severity === "error";
+}

@@ -1,0 +1,212 @@
+import maxSatisfying from "semver/ranges/max-satisfying.js";
+import { listOf, suggest } from "../nearest.js";
+import { parseTemplate, type Template, TemplateError } from "../template/index.js";
+import type { Prompt } from "../types.js";
+import { isMapping, YamlDocument, YamlError } from "../yaml.js";
+import { flowSchema, type Written } from "./flow-schema.js";
+import { PLATFORM_KEYS, type PlacedInput } from "./inputs.js";
+import type { CheckOptions } from "./options.js";
+import { entriesOf, sound } from "./read.js";
+import type { Place } from "./report.js";
+
+const ROLES = ["system", "user", "assistant"] as const;
+const AUTOMATIC = new Set(["history", "current_date", "current_time", "current_timezone"]);
+
+const FORBIDDEN: readonly [RegExp, string][] = [
+  [
+    /<\s*(?:\/\s*)?(?:system|goal|truncated_tool_output|truncation_notice)\s*>/gi,
+    "This tag is reserved. Use another, such as <task>.",
+  ],
+  [/<!--/g, "An HTML comment can hide text from reviewers. Remove it, or write a Jinja comment: {# ... #}."],
+  [/^[ \t]*\[(?:\/\/|comment)\]:[ \t]*(?:#|<>)/gim, "A Markdown comment can hide text from reviewers. Remove it."],
+  [/[\u{e0000}-\u{e007f}\u{e0100}-\u{e01ef}]+/gu, "There are invisible characters here. Remove them."],
+];
+
+const UNIT_PRIMITIVE =
+  /^(duo_|ask_|include_|generate_|summarize_|explain_|analyze_|resolve_|review_|complete_code$|fix_code$|refactor_code$|write_tests$|troubleshoot_job$|documentation_search$|code_suggestions$|security_review$|agent_quick_actions$|amazon_q_integration$|ai_gateway_|glab_|semantic_search_|description_composer$|measure_|observability_|categorize_)/;
+
+export interface CheckedPrompt {
+  prompt: Prompt;
+  /** Each variable, and where it is first used. Absent when a template could not be parsed. */
+  variables?: ReadonlyMap<string, Place>;
+}
+
+/** By id. */
+export function checkPrompts(
+  written: Written<"flow">["prompts"],
+  place: Place,
+  options: CheckOptions,
+): Map<string, CheckedPrompt> {
+  const prompts = new Map<string, CheckedPrompt>();
+  for (const [prompt, entry] of entriesOf(written, place)) {
+    for (const [primitive, at] of entriesOf(prompt.unit_primitives, entry.at("unit_primitives"))) {
+      if (UNIT_PRIMITIVE.test(primitive)) continue;
+      at.gitlabRefuses(
+        "unknown_unit_primitive",
+        `GitLab has no unit primitive \`${primitive}\`. The list may be empty: \`unit_primitives: []\`.`,
+      );
+    }
+    const checked = compile(prompt, options, (role, index, source) => {
+      const at = entry.at("prompt_template", role, ...(index === undefined ? [] : [index]));
+      for (const [pattern, why] of FORBIDDEN) {
+        const offset = source.search(pattern);
+        if (offset >= 0) at.inText(offset).error("forbidden_text", `A prompt cannot hold this text. ${why}`);
+      }
+      return at;
+    });
+    const id = prompt.prompt_id;
+    if (id === undefined) continue;
+    if (prompts.has(id))
+      entry.at("prompt_id").warn("duplicate_prompt", `This prompt replaces an earlier one with the id \`${id}\`.`);
+    prompts.set(id, checked);
+  }
+  return prompts;
+}
+
+/** The prompt that a component names: its flow's own or, with `prompt_version`, a substitute for one of GitLab's. */
+export function findPrompt(
+  { prompt_id: id, prompt_version: constraint }: Written<"agent" | "oneOff">,
+  place: Place,
+  inline: ReadonlyMap<string, CheckedPrompt>,
+  options: CheckOptions,
+): CheckedPrompt | undefined {
+  if (id === undefined) return undefined;
+  if (!constraint) {
+    const missing = (): string => `There is no prompt \`${id}\` under \`prompts\`.${suggest(id, inline.keys())}`;
+    return inline.get(id) ?? place.at("prompt_id").error("unknown_prompt", missing());
+  }
+  const at = place.at("prompt_version");
+  const directory = `${id}/base/`;
+  const paths = [...(options.shippedPrompts?.keys() ?? [])].filter(
+    (path) => path.startsWith(directory) && path.endsWith(".yml"),
+  );
+  const version = maxSatisfying(
+    paths.map((path) => path.slice(directory.length, -".yml".length)),
+    constraint,
+  );
+  const path = `${directory}${version}.yml`;
+  const source = version ? options.shippedPrompts?.get(path) : undefined;
+  if (source === undefined && inline.has(id)) {
+    return at.error(
+      "unknown_prompt",
+      `\`prompt_version\` selects a prompt that GitLab ships. Remove it to use this flow's own \`${id}\`.`,
+    );
+  }
+  if (source === undefined) {
+    return at.duetRefuses(
+      "shipped_prompt",
+      `Duet does not have GitLab's prompt \`${id}\` ${constraint}. Write one under \`prompts\` and remove \`prompt_version\`, ` +
+        `or put ${directory}VERSION.yml in the directory that \`prompts\` in duet.yml names.`,
+    );
+  }
+  const substitute = readSubstitute(source);
+  if (typeof substitute === "string")
+    return at.duetRefuses("shipped_prompt", `The substitute ${path} cannot be used: ${substitute}`);
+  return compile(substitute, options, () => at);
+}
+
+function readSubstitute(source: string): Written<"prompt"> | string {
+  const schema = flowSchema.shape.prompts.unwrap().element;
+  try {
+    const { value } = new YamlDocument(source);
+    const { prompt_template: template, params } = isMapping(value) ? value : {};
+    const messages = schema.shape.prompt_template.safeParse(template);
+    if (!messages.success) return "its `prompt_template` must map `system` and `user` to text.";
+    return { prompt_template: messages.data, params: schema.shape.params.unwrap().loose().safeParse(params).data };
+  } catch (error) {
+    if (error instanceof YamlError) return `line ${error.position.line}: ${error.message}`;
+    throw error;
+  }
+}
+
+type Locate = (role: (typeof ROLES)[number], index: number | undefined, source: string) => Place;
+
+function compile(
+  { prompt_template: templates, params }: Written<"prompt">,
+  options: CheckOptions,
+  locate: Locate,
+): CheckedPrompt {
+  const messages: Prompt["messages"][number][] = [];
+  const variables = new Map<string, Place>();
+  let parsed = templates !== undefined;
+  for (const role of ROLES) {
+    const given = templates?.[role];
+    for (const [index, source] of sound(Array.isArray(given) ? given : [given]).entries()) {
+      const place = locate(role, Array.isArray(given) ? index : undefined, source);
+      const template = checkTemplate(source, place, options);
+      parsed &&= template !== undefined;
+      if (!template) continue;
+      messages.push({ role, template });
+      for (const name of template.variables) if (!variables.has(name)) variables.set(name, place);
+    }
+  }
+  const prompt = { messages, timeoutSeconds: params?.timeout, stop: params?.stop && sound(params.stop) };
+  return { prompt, variables: parsed ? variables : undefined };
+}
+
+export function checkTemplate(source: string, place: Place, { shippedPrompts }: CheckOptions): Template | undefined {
+  try {
+    return parseTemplate(source, { includes: shippedPrompts });
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+    // GitLab's templates are versioned files. Whether it has this one cannot be known here.
+    const mayBeGitLabs = error.code === "unknown_include" && /\/\d+\.\d+\.\d+[\w-]*\.jinja/.test(source);
+    return place.inText(error.offset)[mayBeGitLabs ? "duetRefuses" : "error"](error.code, error.message);
+  }
+}
+
+/** Points at the variable's first use inside `{{ }}` or `{% %}`. */
+export function useOf(name: string, template: Place): Place {
+  const use = new RegExp(`\\{[{%][^{}]{0,200}?(?<![\\w.])(?=${name.replace(/\W/g, ".")}\\b)`).exec(template.text ?? "");
+  return use ? template.inText(use.index + use[0].length) : template;
+}
+
+interface Reader {
+  name: string;
+  inputs: readonly PlacedInput[];
+  /** Variables that Duet supplies without an input, and whether GitLab does too. */
+  supplied: ReadonlyMap<string, boolean>;
+  /** An agent may leave its optional inputs unused. */
+  isAgent: boolean;
+}
+
+/** Every variable must be an input, and GitLab saves no input that the prompt does not use. */
+export function checkVariables(
+  { variables }: CheckedPrompt,
+  { name: component, inputs, supplied, isAgent }: Reader,
+): void {
+  if (!variables) return;
+  const names = new Set(inputs.map(({ input }) => input.name));
+  for (const [name, template] of variables) {
+    if (names.has(name) || AUTOMATIC.has(name) || supplied.get(name)) continue;
+    const place = useOf(name, template);
+    const message = `\`${name}\` is not one of the inputs of ${component}.${howToSupply(name, names)}`;
+    if (supplied.has(name))
+      place.gitlabRefuses("unknown_variable", `${message} Duet supplies it, but GitLab refuses the flow.`);
+    else place.error("unknown_variable", message);
+  }
+  for (const { input, place } of inputs) {
+    const { name } = input;
+    if (isAgent && input.kind === "key" && input.optional) continue;
+    if (AUTOMATIC.has(name)) {
+      place.gitlabRefuses(
+        "unused_input",
+        `Every prompt gets its own \`${name}\`, so GitLab refuses this input as unused. Remove or rename it.`,
+      );
+    } else if (!variables.has(name)) {
+      place.gitlabRefuses(
+        "unused_input",
+        `The prompt of ${component} never uses \`${name}\`, so GitLab does not save the flow. Print {{ ${name} }} or remove the input.`,
+      );
+    }
+  }
+}
+
+export function howToSupply(name: string, inputs: ReadonlySet<string>): string {
+  if (PLATFORM_KEYS.has(name)) return ` Add "context:${name}" to its \`inputs\`.`;
+  const has = inputs.size > 0 && inputs.size <= 12 ? ` It has ${listOf([...inputs], "and")}.` : "";
+  return (
+    suggest(name, inputs, { listFew: false }) ||
+    `${has} Add an input with \`as: ${name}\`, or put literal braces inside {% raw %}.`
+  );
+}

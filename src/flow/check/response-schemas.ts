@@ -1,0 +1,57 @@
+import { DuetError } from "../../errors.js";
+import { suggest } from "../nearest.js";
+import { compileResponseSchema, type ResponseSchema } from "../response-schema.js";
+import type { ToolUse } from "../types.js";
+import type { Written } from "./flow-schema.js";
+import { entriesOf } from "./read.js";
+import type { Place } from "./report.js";
+
+/** By id. A faulty schema keeps its id, so that its users are not blamed too. */
+export type ResponseSchemas = ReadonlyMap<string, ResponseSchema | undefined>;
+
+export function checkResponseSchemas(written: Written<"flow">["response_schemas"], place: Place): ResponseSchemas {
+  const schemas = new Map<string, ResponseSchema | undefined>();
+  for (const [{ schema_id: id, definition }, entry] of entriesOf(written, place)) {
+    if (id === undefined) continue;
+    if (schemas.has(id))
+      entry.at("schema_id").error("invalid_response_schema", `Another response schema has the id \`${id}\`.`);
+    schemas.set(id, undefined);
+    try {
+      if (definition !== undefined) schemas.set(id, compileResponseSchema(id, definition));
+    } catch (error) {
+      if (!(error instanceof DuetError)) throw error;
+      entry.at("definition").error("invalid_response_schema", error.message);
+    }
+  }
+  return schemas;
+}
+
+export function findResponseSchema(
+  written: Written<"agent">,
+  place: Place,
+  toolset: readonly ToolUse[],
+  schemas: ResponseSchemas,
+): ResponseSchema | undefined {
+  const { response_schema_id: id, response_schema_version: version } = written;
+  if (id === undefined) {
+    for (const key of ["response_schema_version", "response_schema_tracking"] as const) {
+      if (written[key])
+        place.at(key).key.error("invalid_response_schema", `\`${key}\` needs a \`response_schema_id\`.`);
+    }
+    return undefined;
+  }
+  const at = place.at("response_schema_id");
+  if (!schemas.has(id)) {
+    const advice = version ? " Duet does not have the schemas that GitLab ships." : suggest(id, schemas.keys());
+    return at.error("unknown_response_schema", `There is no schema \`${id}\` under \`response_schemas\`.${advice}`);
+  }
+  const schema = schemas.get(id);
+  const taken = [...toolset.map(({ name }) => name), ...(written.subagents?.length ? ["delegate_task"] : [])];
+  if (schema && taken.includes(schema.toolName)) {
+    at.error(
+      "invalid_response_schema",
+      `The schema is offered as the tool \`${schema.toolName}\`, which this agent already has. Give it another \`title\`.`,
+    );
+  }
+  return schema;
+}
