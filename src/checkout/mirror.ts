@@ -103,7 +103,12 @@ export class Mirror {
       await withLock(this.path, this.signal, work);
     } catch (error) {
       this.signal.throwIfAborted();
-      throw new DuetError("repository_unavailable", `Could not fetch ${this.url}: ${messageOf(error)}`);
+      // After a 401, git goes on to ask for a user name, and reports only that it may not.
+      const cause = messageOf(error).replace(
+        /^fatal: could not read Username.*/s,
+        "it refused the token, or none is set. A token needs the scope api or read_repository.",
+      );
+      throw new DuetError("repository_unavailable", `Could not fetch ${this.url}: ${cause}`);
     }
   }
 

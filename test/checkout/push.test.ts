@@ -1,7 +1,9 @@
+import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { DuetError } from "../../src/errors.js";
+import { startFakeGitLab } from "../../src/testing/gitlab/index.js";
 import { needs } from "../support/needs.js";
 import { git, gitIn, project, sh } from "./fixture.js";
 
@@ -68,6 +70,33 @@ describe.runIf(confined)("a push", () => {
       output: expect.stringContaining("Use the run_git_command tool"),
     });
     expect(remote("for-each-ref")).toBe(before);
+  });
+
+  test("reaches a fake GitLab with a token that is on no disk, and a full mirror is no way round a wrong one", async () => {
+    const gitlab = await startFakeGitLab({
+      users: { dev: {} },
+      projects: { "acme/app": { members: { dev: "developer" }, files: { "README.md": "hello" } } },
+    });
+    onTestFinished(() => gitlab.close());
+    const app = gitlab.project("acme/app");
+    const token = gitlab.token("dev");
+    const { open, dataDir } = project({}).worker();
+    const workspace = await open({ repository: { url: app.cloneUrl, token } });
+    await sh(workspace, COMMIT);
+    await git(workspace, "push");
+    expect(app.files("work")).toEqual({ "README.md": "hello", new: "x\n" });
+    await expect(git(workspace, "push", "origin", "work:main")).rejects.toMatchObject({
+      output: expect.stringContaining("protected branches"),
+    });
+
+    const search = spawnSync("grep", ["-rlF", "-e", token, "-e", btoa(`oauth2:${token}`), dataDir], {
+      encoding: "utf8",
+    });
+    expect([search.status, search.stdout]).toEqual([1, ""]);
+    await expect(open({ sessionId: 2, repository: { url: app.cloneUrl, token: "wrong" } })).rejects.toMatchObject({
+      code: "repository_unavailable",
+      message: expect.stringContaining("refused the token"),
+    });
   });
 
   test("with --force overwrites only commits that the session has fetched", async () => {

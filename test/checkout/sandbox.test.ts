@@ -6,8 +6,9 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { directoryWorkspace, sandboxSetting } from "../../src/checkout/index.js";
-import { tempDir, writeFiles } from "../support/files.js";
+import { repoRoot, tempDir, writeFiles } from "../support/files.js";
 import { needs } from "../support/needs.js";
+import { start } from "../support/processes.js";
 import { git, project, sh } from "./fixture.js";
 
 const confined = needs("bwrap", "ps");
@@ -95,6 +96,20 @@ describe.runIf(confined)("a command in a checkout", () => {
     await expect.poll(() => running(marker)).toBe(2);
     stop.abort(new Error("stopped"));
     expect(await outcome).toMatchObject({ message: "stopped" });
+    await expect.poll(() => running(marker)).toBe(0);
+  });
+
+  test("does not outlive a worker that is killed", async () => {
+    const marker = randomUUID();
+    const worker = start(process.execPath, [
+      "--input-type=module",
+      "--eval",
+      `import { directoryWorkspace, sandboxSetting } from ${JSON.stringify(join(repoRoot, "dist/checkout/index.js"))};
+       const options = { sandbox: sandboxSetting.parse({}), hidden: [], signal: new AbortController().signal };
+       await directoryWorkspace(".", options).run({ kind: "shell", script: "exec -a ${marker} sleep 100" }, 100);`,
+    ]);
+    await expect.poll(() => running(marker)).toBe(1);
+    await worker.kill();
     await expect.poll(() => running(marker)).toBe(0);
   });
 

@@ -1,6 +1,7 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Compiler } from "../../src/catalog/compile.js";
 import { foundationalItems } from "../../src/catalog/foundational.js";
+import { startDuet } from "../support/duet.js";
 
 const compiler = new Compiler(undefined, []);
 const items = await foundationalItems(compiler);
@@ -33,4 +34,23 @@ test("the example that Flow Creator learns from passes too", () => {
   const source = items.find(({ reference }) => reference === "flow_creator/v1")?.source ?? "";
   const [, indent = "", example = ""] = /( +)```yaml\n(.*?)```/s.exec(source) ?? [];
   expect(compiler.flow("example", example.replace(new RegExp(`^${indent}`, "gm"), "")).problems).toEqual([]);
+});
+
+test("each one starts, and its prompt tells it the project", async () => {
+  const config = { users: { dev: {} }, projects: { "acme/app": { id: 42, members: { dev: "developer" } } } };
+  const duet = await startDuet({ files: { "duet.yml": JSON.stringify(config) } });
+  onTestFinished(() => duet.stop());
+  const { sessions } = duet.client.as("dev");
+  for (const { reference, source, type } of items) {
+    duet.play({ [compiler.flow(reference, source).flow.entryPoint]: ["Done."] });
+    const { id } = await sessions.start({
+      project: "acme/app",
+      run: type === "agent" ? { agent: reference } : { flow: reference },
+      goal: "1",
+    });
+    expect(await sessions.wait(id), reference).toMatchObject({ answer: "Done." });
+    const [prompt] = duet.requests[0]?.messages ?? [];
+    expect(prompt, reference).toMatchObject({ text: expect.stringContaining("acme/app (project_id 42)") });
+    expect(prompt, reference).not.toMatchObject({ text: expect.stringContaining("None") });
+  }
 });
