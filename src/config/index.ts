@@ -56,8 +56,15 @@ export function baseUrl(env: NodeJS.ProcessEnv, name: string): string {
 }
 
 /** The values that are redacted wherever they turn up. */
-export function secretsOf({ env, users }: Config): string[] {
-  const named = new Set([...users.values()].map((user) => user.token_env));
+export function secretsOf({ env, users, model, model_tags, mcp_servers }: Config): string[] {
+  const named = new Set([
+    ...[...users.values()].map((user) => user.token_env),
+    ...[model, ...model_tags.values()].map((one) => (typeof one === "object" ? one.api_key_env : undefined)),
+    ...[...mcp_servers.values()].flatMap((one) => [
+      one.token_env,
+      ...Object.values({ ...one.env_from, ...one.headers_from }),
+    ]),
+  ]);
   return Object.entries(env).flatMap(([name, value]) =>
     value && value.length >= 8 && (named.has(name) || /TOKEN|SECRET|PASSWORD|API_KEY|DATABASE_URL/.test(name))
       ? [value]
