@@ -32,7 +32,8 @@ test("the acceptance scenario, through `duet serve` and the real temporal CLI", 
     JSON.stringify({ user, project: "acme/app", flow: 100, goal: "Drop the legacy login form" }),
   ];
   const refusal = async (user: string) => {
-    const { failure } = (await workflow("execute", ...starting(user))).closeEvent;
+    const { failure } = (await workflow("execute", ...starting(user))).closeEvent
+      .workflowExecutionFailedEventAttributes;
     return { type: failure.applicationFailureInfo.type, message: failure.message };
   };
 

@@ -120,7 +120,7 @@ describe("a session's messages", () => {
       "json",
     );
     expect(code).not.toBe(0);
-    const { failure } = JSON.parse(stdout).closeEvent;
+    const { failure } = JSON.parse(stdout).closeEvent.workflowExecutionFailedEventAttributes;
     expect(failure.message).toContain(message);
     expect(failure.stackTrace ?? "").toBe("");
   });
