@@ -23,18 +23,21 @@ export interface WorkerOptions extends ConnectOptions, HostOptions {
   runtimes?: readonly Runtime[];
   /** Serve only the sessions that were started with this task queue, whatever their runtime. */
   taskQueue?: string;
+  /** Awaited before the worker takes any work, as for loading the catalog. If it rejects, so does the start. */
+  prepare?: (client: Duet) => Promise<void>;
 }
 
 export interface DuetWorker {
   /** It shares the worker's connection, which lets Temporal start a session here without a round trip. */
   client: Duet;
   temporal: { address: string; namespace: string; uiUrl?: string };
-  /** Resolves to the default model's id, or rejects with what is wrong with its setting. It calls nothing. */
-  checkModel(): Promise<string>;
   /** Resolves after `stop`, and rejects if the worker cannot go on. */
   done: Promise<void>;
-  /** Each turn finishes its current step and is handed to another worker. What outlasts the grace period is cut off. */
-  stop(): Promise<void>;
+  /**
+   * Each turn finishes its current step and is handed to another worker. What outlasts the grace period is cut off.
+   * With `now`, there is no grace period.
+   */
+  stop(options?: { now?: boolean }): Promise<void>;
 }
 
 const WORKFLOW_BUNDLE = fileURLToPath(new URL("../dist/workflow-bundle.js", import.meta.url));
@@ -61,11 +64,17 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
     await Promise.allSettled(running);
     for (const cleanup of cleanups.reverse()) await cleanup();
   };
-  const stop = (): Promise<void> => {
+  const stop: DuetWorker["stop"] = ({ now } = {}) => {
+    if (now) for (const turn of host.turns) turn.abort(new Error("The worker was stopped."));
     stopping ??= shutDown();
     return stopping;
   };
+  const client = new Duet({ services, temporal, uiUrl: target.uiUrl }, options.door ?? "library", stop);
 
+  await options.prepare?.(client).catch(async (error: unknown) => {
+    await stop();
+    throw error;
+  });
   try {
     for (const queue of queues) {
       const worker = await createWorker(opened, host, queue);
@@ -81,9 +90,8 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
   done.catch(() => {});
 
   return {
-    client: new Duet({ services, temporal, uiUrl: target.uiUrl }, options.door ?? "library", stop),
+    client,
     temporal: { address: target.address, namespace: target.namespace, uiUrl: target.uiUrl },
-    checkModel: async () => (await host.model(undefined)).id,
     done,
     stop,
   };

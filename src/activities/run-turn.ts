@@ -10,10 +10,12 @@ const STEPS_SHOWN = { first: 10, last: 30, length: 160 };
 /** Heartbeats on a timer, since that is also how a cancellation reaches a model or tool call in flight. */
 export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<TurnOutcome> {
   const context = Context.current();
-  const signal = context.cancellationSignal;
+  const own = new AbortController();
+  const signal = AbortSignal.any([context.cancellationSignal, own.signal]);
   const steps: string[] = [];
   let current = "starting";
   const heartbeat = setInterval(() => context.heartbeat(current), HEARTBEAT_MS);
+  host.turns.add(own);
   try {
     const end = await runTurn(host, await liveSession(host, input.sessionId), input, {
       signal,
@@ -27,6 +29,7 @@ export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<Tu
     signal.throwIfAborted();
     throw error;
   } finally {
+    host.turns.delete(own);
     clearInterval(heartbeat);
   }
 }

@@ -40,9 +40,11 @@ export async function stageFile(duet: Duet, staging: Staging): Promise<Staged> {
 }
 
 /** The project that this directory was cloned from, if it is on GITLAB_URL. `origin` comes first. */
-export async function remoteProject({ gitlab }: Config): Promise<string | undefined> {
+export async function remoteProject({ gitlab }: Config, cwd = process.cwd()): Promise<string | undefined> {
   if (!gitlab) return undefined;
-  const listed = await promisify(execFile)("git", ["config", "--get-regexp", "^remote\\..*\\.url$"]).catch(() => {});
+  const listed = await promisify(execFile)("git", ["config", "--get-regexp", "^remote\\..*\\.url$"], { cwd }).catch(
+    () => {},
+  );
   const remotes = (listed?.stdout ?? "").split("\n");
   return [...remotes.filter((line) => line.startsWith("remote.origin.url ")), ...remotes]
     .map((line) => projectAt(line.slice(line.indexOf(" ") + 1), new URL(gitlab.url)))

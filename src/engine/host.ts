@@ -1,9 +1,9 @@
 import type { Client } from "@temporalio/client";
+import { chooseModel } from "../agent/models/choose.js";
 import { openModel } from "../agent/models/index.js";
 import type { ModelSetting } from "../agent/models/settings.js";
 import type { Model } from "../agent/models/types.js";
 import { Checkouts } from "../checkout/index.js";
-import { DuetError } from "../errors.js";
 import type { Services } from "../session/services.js";
 import type { Session } from "../store/session-types.js";
 import { McpServers } from "../tools/mcp/index.js";
@@ -23,6 +23,8 @@ export class Host {
   readonly checkouts: Checkouts;
   /** Set on shutdown: each turn hands itself back to Temporal after its current step. */
   draining = false;
+  /** One for each running turn. Aborting it cuts off the call in flight, and another worker retries the turn. */
+  readonly turns = new Set<AbortController>();
   readonly #models = new Map<string, Promise<Model>>();
 
   constructor(
@@ -52,20 +54,9 @@ export class Host {
     const own = this.options.model;
     if (typeof own === "object") return own;
     if (typeof own === "function" && session) return own(session);
-    const chosen =
-      session?.model ?? (typeof own === "string" ? own : undefined) ?? (config.env.DUET_MODEL || undefined);
-    // A script stands in for every model, so that an offline run stays offline.
-    const tagged = chosen?.startsWith("script:")
-      ? undefined
-      : tags.map((tag) => config.model_tags.get(tag)).find(Boolean);
-    if (tagged) return this.#open(tagged, config.baseDir);
-    if (chosen) return this.#open(chosen, process.cwd());
-    if (config.model) return this.#open(config.model, config.baseDir);
-    throw new DuetError(
-      "model_not_set",
-      "No model is set. Set DUET_MODEL, pass --model or add `model` to duet.yml: for example anthropic:claude-sonnet-4-5, " +
-        "openai:gpt-5, openai-compatible:NAME with DUET_MODEL_BASE_URL, or script:FILE to run offline.",
-    );
+    const given = session?.model ?? (typeof own === "string" ? own : undefined);
+    const { setting, baseDir } = chooseModel(config, given, tags);
+    return this.#open(setting, baseDir);
   }
 
   close(): Promise<void> {
