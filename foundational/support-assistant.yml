@@ -12,7 +12,7 @@ definition:
       inputs:
         - { from: "context:project_id", as: project_id }
         - { from: "context:project_path", as: project_path }
-        - { from: "context:namespace", as: namespace }
+        - { from: "context:namespace", as: group }
       toolset:
         - get_current_user
         - get_project
@@ -44,7 +44,7 @@ definition:
 
           {% if project_path -%}
           You are in the project {{ project_path }} (project_id {{ project_id }}).
-          {%- elif namespace -%}
-          You are in the group {{ namespace.name }} (group_id {{ namespace.id }}), in no particular project.
+          {%- elif group -%}
+          You are in the group {{ group.name }} (group_id {{ group.id }}), in no particular project.
           {%- endif %}
           Tools do not know this, so pass it to each of them. Today is {{ current_date }}.

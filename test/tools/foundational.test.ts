@@ -40,7 +40,7 @@ test("each one starts, and its prompt tells it the project", async () => {
   const config = { users: { dev: {} }, projects: { "acme/app": { id: 42, members: { dev: "developer" } } } };
   const duet = await startDuet({ files: { "duet.yml": JSON.stringify(config) } });
   onTestFinished(() => duet.stop());
-  const { sessions } = duet.client.as("dev");
+  const { sessions } = await duet.client.as("dev");
   for (const { reference, source, type } of items) {
     duet.play({ [compiler.flow(reference, source).flow.entryPoint]: ["Done."] });
     const { id } = await sessions.start({
