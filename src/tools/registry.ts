@@ -115,7 +115,15 @@ function jsonSchema(input: z.ZodType): z.core.JSONSchema.BaseSchema {
   const { $schema: _, ...schema } = z.toJSONSchema(input, {
     io: "input",
     unrepresentable: "any",
-    override({ jsonSchema }) {
+    override({ zodSchema, jsonSchema }) {
+      // Behind a coercion, Zod loses sight of a parameter's default, and of whether it may be left out.
+      if (zodSchema instanceof z.ZodDefault) jsonSchema.default = zodSchema.def.defaultValue;
+      if (zodSchema instanceof z.ZodObject) {
+        const required = Object.keys(zodSchema.shape).filter(
+          (key) => jsonSchema.required?.includes(key) || !z.safeParse(zodSchema.shape[key], undefined).success,
+        );
+        if (required.length > 0) jsonSchema.required = required;
+      }
       // Zod spells out the range of safe integers, which costs tokens on every call and tells the model nothing.
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;

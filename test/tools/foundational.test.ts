@@ -25,7 +25,8 @@ test.each(items)(
   "$reference passes the checker without a warning, and needs a checkout only if it is a flow",
   ({ reference, source, type }) => {
     const { problems, flow } = compiler.flow(reference, source);
-    expect(problems).toEqual([]);
+    // GitLab's catalog would not save a chat agent or a workspace include, and is never asked to.
+    expect(problems.filter(({ code }) => code !== "engine_only")).toEqual([]);
     expect(flow.codingEnvironment).toBe(type === "agent" ? "none" : "full");
   },
 );

@@ -43,6 +43,12 @@ test("a tool is offered as an object schema that requires just what its parser d
   }
 });
 
+test("an offer states defaults", () => {
+  expect(offerOf(tool("run_command")).parameters).toMatchObject({
+    properties: { timeout: { type: "integer", default: 120 } },
+  });
+});
+
 test("a signature lists every form of a tool, newest first", () => {
   expect(toolSignatures().get("run_command")?.forms).toEqual([
     { required: ["command"], optional: ["timeout"] },
