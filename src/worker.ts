@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { Client } from "@temporalio/client";
+import { IllegalStateError } from "@temporalio/common";
 import {
   Runtime as Core,
   DefaultLogger,
@@ -42,8 +43,6 @@ export interface DuetWorker {
 
 const WORKFLOW_BUNDLE = fileURLToPath(new URL("../dist/workflow-bundle.js", import.meta.url));
 const SWEEP_MS = 60_000;
-
-let coreInstalled = false;
 
 export async function startWorker(options: WorkerOptions = {}): Promise<DuetWorker> {
   installCore();
@@ -122,14 +121,17 @@ function createWorker(
 
 /** Signals are the calling program's to handle, and a failed turn is reported on its session. */
 function installCore(): void {
-  if (coreInstalled) return;
-  coreInstalled = true;
   const filter = makeTelemetryFilterString({ core: "ERROR", other: "ERROR" });
-  Core.install({
-    shutdownSignals: [],
-    logger: new DefaultLogger("ERROR"),
-    telemetryOptions: { logging: { filter, forward: {} } },
-  });
+  try {
+    Core.install({
+      shutdownSignals: [],
+      logger: new DefaultLogger("ERROR"),
+      telemetryOptions: { logging: { filter, forward: {} } },
+    });
+  } catch (error) {
+    // A process has one runtime. An earlier worker, or the program's own Temporal code, has set it up.
+    if (!(error instanceof IllegalStateError)) throw error;
+  }
 }
 
 function sweepCheckouts({ checkouts, services }: Host): () => Promise<void> {

@@ -87,7 +87,11 @@ function inSavingOrder(files: readonly Checked[]): Checked[] {
     if (seen.has(file)) return;
     seen.add(file);
     for (const include of file.flow?.includes ?? []) {
-      if (include.source === "ai-catalog") byId.get(include.itemId)?.forEach(visit);
+      if (include.source !== "ai-catalog") continue;
+      const pinned = byId
+        .get(include.itemId)
+        ?.filter(({ metadata }) => (metadata.version ?? include.version) === include.version);
+      pinned?.forEach(visit);
     }
     ordered.push(file);
   };
