@@ -5,6 +5,9 @@ import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
+/** npm writes it last, so an interrupted install has none. */
+const INSTALL_RECORD = "node_modules/.package-lock.json";
+
 const [major, minor] = process.versions.node.split(".").map(Number);
 if (major < 20 || (major === 20 && minor < 19)) {
   console.error(`Duet needs Node.js 20.19 or later. This is ${process.version}.`);
@@ -15,7 +18,9 @@ if (major < 20 || (major === 20 && minor < 19)) {
 if (!lstatSync("node_modules", { throwIfNoEntry: false })?.isSymbolicLink()) {
   if (!matchesLockfile()) {
     console.error("Installing dependencies. Where SQLite's driver has to be compiled, this takes a few minutes.");
-    run("npm", ["ci", "--include=dev", "--no-audit", "--no-fund"]);
+    // `ci` starts from nothing, so after a pull it would compile the driver again.
+    const command = existsSync(INSTALL_RECORD) ? ["install", "--no-save"] : ["ci"];
+    run("npm", [...command, "--include=dev", "--no-audit", "--no-fund"]);
   }
   if (!sqliteLoads()) {
     // As after an install with scripts turned off, or a change of Node.js version.
@@ -26,10 +31,8 @@ if (!lstatSync("node_modules", { throwIfNoEntry: false })?.isSymbolicLink()) {
 run(process.execPath, ["scripts/build.js"]);
 
 function matchesLockfile() {
-  // npm writes this record last, so an interrupted install has none.
-  const record = "node_modules/.package-lock.json";
-  if (!existsSync(record)) return false;
-  const [wanted, installed] = ["package-lock.json", record].map(
+  if (!existsSync(INSTALL_RECORD)) return false;
+  const [wanted, installed] = ["package-lock.json", INSTALL_RECORD].map(
     (file) => JSON.parse(readFileSync(file, "utf8")).packages,
   );
   return Object.entries(wanted).every(
