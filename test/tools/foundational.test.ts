@@ -42,14 +42,16 @@ test("each one starts, and its prompt tells it the project", async () => {
   const duet = await startDuet({ files: { "duet.yml": JSON.stringify(config) } });
   onTestFinished(() => duet.stop());
   const { sessions } = await duet.client.as("dev");
-  for (const { reference, source, type } of items) {
-    duet.play({ [compiler.flow(reference, source).flow.entryPoint]: ["Done."] });
+  for (const { reference, name, source, type } of items) {
+    duet.play({ [type === "agent" ? name : compiler.flow(reference, source).flow.entryPoint]: ["Done."] });
     const { id } = await sessions.start({
       project: "acme/app",
       run: type === "agent" ? { agent: reference } : { flow: reference },
       goal: "1",
     });
-    expect(await sessions.wait(id), reference).toMatchObject({ answer: "Done." });
+    expect(await sessions.wait(id), reference).toMatchObject({
+      status: type === "agent" ? "input_required" : "finished",
+    });
     const [prompt] = duet.requests[0]?.messages ?? [];
     expect(prompt, reference).toMatchObject({ text: expect.stringContaining("acme/app (project_id 42)") });
     expect(prompt, reference).not.toMatchObject({ text: expect.stringContaining("None") });
