@@ -86,6 +86,8 @@ export class Transcript {
   }
 
   #lines(entry: Entry): Line[] {
+    // The reason for a failure follows by itself, on the subagent or on the session.
+    if (entry.kind === "notice" && entry.code === "model_failed" && !this.options.steps) return [];
     if (entry.kind === "notice") return [{ mark: MARKS.notice, text: entry.message }];
     if (entry.kind === "plan") {
       return entry.tasks.map((task) => ({ text: `[${task.status}] ${task.description}`, style: "dim", indent: 2 }));
