@@ -8,8 +8,8 @@ export interface CatalogFile {
 }
 
 const YAML_FILE = /\.ya?ml$/i;
-/** Duet's and GitLab's settings, flow tests and model scripts, which often lie beside flows. */
-const NOT_AN_ITEM = /(^duet|^agent-config|\.test|(^|\.)script)\.ya?ml$/i;
+/** Duet's and GitLab's settings and flow tests, which often lie beside flows. */
+const NOT_AN_ITEM = /(^duet|^agent-config|\.test)\.ya?ml$/i;
 const PROMPT_FILE = /\.(ya?ml|jinja)$/i;
 
 /** The given files, and the flows and agents anywhere under the given directories. */
@@ -27,9 +27,7 @@ export async function findCatalogFiles(paths: readonly string[]): Promise<string
     const stats = await stat(path).catch((error: unknown) => {
       throw unreadable(path, error);
     });
-    const files = stats.isDirectory()
-      ? await filesUnder(path, (name) => YAML_FILE.test(name) && !NOT_AN_ITEM.test(name))
-      : [path];
+    const files = stats.isDirectory() ? await itemsUnder(path) : [path];
     for (const file of files) if (!found.has(resolve(file))) found.set(resolve(file), file);
   }
   return [...found.values()];
@@ -42,6 +40,20 @@ export async function readShippedPrompts(directory: string): Promise<Map<string,
     prompts.set(relative(directory, file).replaceAll(sep, "/"), await namingFile(file, () => readText(file)));
   }
   return prompts;
+}
+
+async function itemsUnder(directory: string): Promise<string[]> {
+  const items: string[] = [];
+  for (const file of await filesUnder(directory, (name) => YAML_FILE.test(name) && !NOT_AN_ITEM.test(name))) {
+    // A file that cannot be read stays on the list, so that its reader reports it.
+    if (!isModelScript(await readText(file).catch(() => ""))) items.push(file);
+  }
+  return items;
+}
+
+/** A script may have any name, but its one top-level key is `agents`. */
+function isModelScript(source: string): boolean {
+  return source.match(/^\w+:/gm)?.join() === "agents:";
 }
 
 /** In name order. Links to directories are not followed, so the walk ends. */

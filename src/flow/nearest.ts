@@ -13,7 +13,7 @@ export function nearest(given: string, known: Iterable<string>): string | undefi
     // `blob_search` for `gitlab_blob_search` is many edits, but one slip.
     const isPart = containsWords(candidate, typed) || containsWords(typed, candidate);
     const cost = isPart ? Math.min(edits, 2 + edits / 100) : edits;
-    const isClose = isPart || edits <= Math.max(typed.length > 3 ? 2 : 1, typed.length / 3);
+    const isClose = isPart || edits <= Math.max(typed.length > 2 ? 2 : 1, typed.length / 3);
     if (isClose && (!best || cost < best.cost)) best = { name, cost };
   }
   return best?.name;

@@ -5,7 +5,7 @@ import type { PlacedComponent } from "./components.js";
 import type { MainOutputs, PlacedInput } from "./inputs.js";
 import { outputsOf, platformShapes, type Shape, STATUS } from "./outputs.js";
 import type { Place } from "./report.js";
-import { ENDINGS, type PlacedRouter, type Routing, targetsOf } from "./routing.js";
+import { type PlacedRouter, type Routing, targetsOf } from "./routing.js";
 
 export interface Draft extends Routing {
   components: ReadonlyMap<string, PlacedComponent>;
@@ -53,7 +53,10 @@ class Paths {
       if (placed.reads) checkRoutes(placed, this.#read(placed.reads, { component: from, after: true }));
     }
     const reached = [...this.#reach(entryPoint)];
-    if (intact && reached.every((name) => routers.has(name)) && !reached.some((name) => ENDINGS.includes(name))) {
+    // A loop through a person is a conversation, which they end by stopping the session.
+    const goesOn = (name: string): boolean =>
+      routers.has(name) && components.get(name)?.component.type !== "HumanInputComponent";
+    if (intact && reached.every(goesOn)) {
       routers
         .get(reached.at(-1) ?? "")
         ?.place.warn("never_ends", "No path leads to `end`, so the flow runs until it hits the step limit.");

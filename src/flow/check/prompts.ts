@@ -14,14 +14,18 @@ const AUTOMATIC = new Set(["history", "current_date", "current_time", "current_t
 
 const FORBIDDEN: readonly [RegExp, string][] = [
   [
-    /<\s*(?:\/\s*)?(?:system|goal|truncated_tool_output|truncation_notice)\s*>/gi,
+    /<\s*(?:\/\s*)?(?:system|goal|truncated_tool_output|truncation_notice)\s*>/i,
     "This tag is reserved. Use another, such as <task>.",
   ],
-  [/<!--/g, "An HTML comment can hide text from reviewers. Remove it, or write a Jinja comment: {# ... #}."],
-  [/^[ \t]*\[(?:\/\/|comment)\]:[ \t]*(?:#|<>)/gim, "A Markdown comment can hide text from reviewers. Remove it."],
-  [/[\u{e0000}-\u{e007f}\u{e0100}-\u{e01ef}]+/gu, "There are invisible characters here. Remove them."],
+  [
+    /<!--(?:(?!<!--).)*?-->/s,
+    "An HTML comment can hide text from reviewers. Remove it, or write a Jinja comment: {# ... #}.",
+  ],
+  [/^[ \t]*\[(?:\/\/|comment)\]:[ \t]*(?:#|<>)/im, "A Markdown comment can hide text from reviewers. Remove it."],
+  [/[\u{e0000}-\u{e007f}]|[\u{e0100}-\u{e01ef}]/u, "There are invisible characters here. Remove them."],
 ];
 
+/** GitLab adds entitlements with most releases, so they are recognized by family. */
 const UNIT_PRIMITIVE =
   /^(duo_|ask_|include_|generate_|summarize_|explain_|analyze_|resolve_|review_|complete_code$|fix_code$|refactor_code$|write_tests$|troubleshoot_job$|documentation_search$|code_suggestions$|security_review$|agent_quick_actions$|amazon_q_integration$|ai_gateway_|glab_|semantic_search_|description_composer$|measure_|observability_|categorize_)/;
 
@@ -151,7 +155,9 @@ export function checkTemplate(source: string, place: Place, { shippedPrompts }: 
     if (!(error instanceof TemplateError)) throw error;
     // GitLab's templates are versioned files. Whether it has this one cannot be known here.
     const mayBeGitLabs = error.code === "unknown_include" && /\/\d+\.\d+\.\d+[\w-]*\.jinja/.test(source);
-    return place.inText(error.offset)[mayBeGitLabs ? "duetRefuses" : "error"](error.code, error.message);
+    const advice =
+      error.code === "template_syntax" ? " Braces that are meant as text go inside {% raw %} and {% endraw %}." : "";
+    return place.inText(error.offset)[mayBeGitLabs ? "duetRefuses" : "error"](error.code, error.message + advice);
   }
 }
 
@@ -192,6 +198,11 @@ export function checkVariables(
       place.gitlabRefuses(
         "unused_input",
         `Every prompt gets its own \`${name}\`, so GitLab refuses this input as unused. Remove or rename it.`,
+      );
+    } else if (name === "namespace" && !variables.has(name)) {
+      place.gitlabRefuses(
+        "unused_input",
+        "Jinja has a `namespace` of its own, so GitLab refuses this input as unused. Rename it with `as`.",
       );
     } else if (!variables.has(name)) {
       place.gitlabRefuses(

@@ -142,9 +142,9 @@ function chooseOption(union: z.ZodUnion, value: unknown, place: Place, note: Not
   const names = (option: Schema, key: string): boolean =>
     wordsOf(shapeOf(option)[key]).some((word) => word.toLowerCase() === String(value[key]).toLowerCase());
   if (!(union instanceof z.ZodDiscriminatedUnion)) {
-    const fit = (option: Schema): number =>
+    const likeness = (option: Schema): number =>
       Object.keys(shapeOf(option)).reduce((sum, key) => sum + (names(option, key) ? 2 : Number(key in value)), 0);
-    return options.toSorted((a, b) => fit(b) - fit(a))[0];
+    return options.toSorted((a, b) => likeness(b) - likeness(a))[0];
   }
   const key = union.def.discriminator;
   const words = options.flatMap((option) => wordsOf(shapeOf(option)[key]));
