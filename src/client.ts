@@ -8,6 +8,7 @@ export type { Account, Duet } from "./client/duet.js";
 export type { FollowOptions, Update, WaitOptions } from "./client/follow.js";
 export type { ForkOptions } from "./client/fork.js";
 export type { ConnectOptions } from "./client/open.js";
+export { connectRemote, type RemoteAccount, type RemoteCatalog, type RemoteSessions } from "./client/remote.js";
 export type { ListOptions, Sessions, StartOptions } from "./client/sessions.js";
 export type { SessionDetail, SessionView, Spend } from "./client/views.js";
 export { DuetError } from "./errors.js";
@@ -16,6 +17,7 @@ export type { AuditEvent } from "./store/audit.js";
 export type { Entry } from "./store/entries.js";
 export type { Draft } from "./store/journal.js";
 export type { OpenRequest } from "./store/requests.js";
+export type { Door } from "./store/session-types.js";
 export { ENDED, type Runtime, STATUSES, type Status } from "./workflows/protocol.js";
 
 /** Opens an installation without running a worker. Close it when done. */

@@ -2,9 +2,10 @@ import { once } from "node:events";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createAdaptorServer } from "@hono/node-server";
-import { Hono } from "hono";
 import type { Duet } from "../client.js";
 import { DuetError, messageOf } from "../errors.js";
+import { createApp, startingApp } from "./app.js";
+import { type Answer, acceptUpgrades } from "./upgrade.js";
 
 export interface HttpServer {
   url: string;
@@ -15,15 +16,10 @@ export interface HttpServer {
 
 /** Binds the port before anything slow has started, so that a busy one is reported at once. */
 export async function listen({ host, port }: { host: string; port: number }): Promise<HttpServer> {
-  let attached: Duet | undefined;
-  const app = new Hono().get("/-/readiness", async (context) => {
-    const ready = await attached?.ping().then(
-      () => true,
-      () => false,
-    );
-    return ready ? context.json({ status: "ok" }) : context.json({ status: "unavailable" }, 503);
-  });
-  const server = createAdaptorServer({ fetch: app.fetch }) as Server;
+  let app = startingApp();
+  const answer: Answer = (request, bindings) => app.fetch(request, bindings);
+  const server = createAdaptorServer({ fetch: (request) => answer(request, {}) }) as Server;
+  const sockets = acceptUpgrades(server, answer);
   await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
     throw error.code === "EADDRINUSE"
       ? new DuetError("port_in_use", `Port ${port} is in use. Choose another with --port.`)
@@ -32,11 +28,12 @@ export async function listen({ host, port }: { host: string; port: number }): Pr
   return {
     url: `http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     attach(duet) {
-      attached = duet;
+      app = createApp(duet, host);
     },
     async close() {
       const closed = once(server.close(), "close");
       server.closeAllConnections();
+      await sockets.close();
       await closed;
     },
   };

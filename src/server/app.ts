@@ -1,0 +1,45 @@
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type { Duet } from "../client.js";
+import { DuetError } from "../errors.js";
+import { type Env, MAX_MESSAGE_BYTES } from "./context.js";
+import { DUET_ROUTES } from "./duet-api.js";
+import { refuse } from "./failures.js";
+import { checkAddress, signIn } from "./guards.js";
+import { openApiRoute } from "./openapi.js";
+import { mount, type Route } from "./route.js";
+
+const READINESS = "/-/readiness";
+const API = [...DUET_ROUTES];
+
+export const ROUTES: readonly Route[] = [...API, openApiRoute(API)];
+
+/** Answers while Temporal and the workers are starting. */
+export function startingApp(): Hono<Env> {
+  return new Hono<Env>()
+    .get(READINESS, (context) => context.json({ status: "unavailable" }, 503))
+    .notFound((context) => refuse(new DuetError("starting", "Duet is starting. Try again in a moment."), context));
+}
+
+/** Every HTTP door. Order matters: a route is under each guard that is mounted before it. */
+export function createApp(duet: Duet, host: string): Hono<Env> {
+  const app = new Hono<Env>().onError(refuse);
+  app.get(READINESS, (context) =>
+    duet.ping().then(
+      () => context.json({ status: "ok" }),
+      () => context.json({ status: "unavailable" }, 503),
+    ),
+  );
+  app.use(checkAddress(duet.config, host));
+  app.use(bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge }));
+
+  app.use(signIn(duet));
+  for (const route of ROUTES) mount(app, route);
+  return app.notFound((context) =>
+    refuse(new DuetError("route_not_found", `There is no route ${context.req.method} ${context.req.path}.`), context),
+  );
+}
+
+function tooLarge(): never {
+  throw new DuetError("body_too_large", `A request's body may have at most ${MAX_MESSAGE_BYTES / 1024 / 1024} MiB.`);
+}

@@ -1,0 +1,22 @@
+import type { Context } from "hono";
+import type { WebSocket } from "ws";
+import type { Account } from "../client.js";
+
+export interface Env {
+  Bindings: {
+    /** Present when the request asks for a WebSocket. Calling it completes the handshake. */
+    upgrade?: (connected: (socket: WebSocket) => void) => void;
+  };
+  /** Set once the caller has signed in. */
+  Variables: {
+    account: Account;
+    token: string;
+    /** Call it before starting a session. Throws `rate_limited` when the caller has started too many. */
+    countStart: () => void;
+  };
+}
+
+export type HttpContext = Context<Env>;
+
+/** The most that a request's body, or one WebSocket message, may hold. */
+export const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;

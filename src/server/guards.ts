@@ -1,0 +1,49 @@
+import { isIP } from "node:net";
+import type { MiddlewareHandler } from "hono";
+import type { Door, Duet } from "../client.js";
+import { baseUrl, type Config } from "../config/index.js";
+import { DuetError } from "../errors.js";
+import type { Env } from "./context.js";
+import { StartRate } from "./start-rate.js";
+
+/**
+ * Keeps out other sites' pages. Such a page can point a name of its own at this server, but never an IP address, so
+ * every address is a valid `Host` and only known names are.
+ */
+export function checkAddress({ env }: Config, boundHost: string): MiddlewareHandler<Env> {
+  const publicUrl = env.DUET_PUBLIC_URL ? new URL(baseUrl(env, "DUET_PUBLIC_URL")) : undefined;
+  const names = new Set(["localhost", boundHost.toLowerCase(), publicUrl?.hostname]);
+  return (context, next) => {
+    const { host = "", origin } = context.req.header();
+    const asked = URL.parse(`http://${host}`);
+    if (!asked || !(names.has(asked.hostname) || isIP(asked.hostname.replace(/^\[|\]$/g, "")))) {
+      throw new DuetError("host_not_allowed", `"${host}" is not this server's name. DUET_PUBLIC_URL sets it.`);
+    }
+    if (origin !== undefined && origin !== publicUrl?.origin && URL.parse(origin)?.host !== asked.host) {
+      throw new DuetError("origin_not_allowed", `Pages from ${origin} may not call this server.`);
+    }
+    return next();
+  };
+}
+
+export function signIn(duet: Duet): MiddlewareHandler<Env> {
+  const rate = new StartRate(duet.config.limits.starts_per_minute);
+  return async (context, next) => {
+    const { authorization = "", "private-token": privateToken } = context.req.header();
+    const token = /^bearer +(\S+)$/i.exec(authorization)?.[1] ?? privateToken;
+    if (!token) throw new DuetError("unauthorized", "Send a token, as `Authorization: Bearer` or as `PRIVATE-TOKEN`.");
+    const account = await duet.signIn(token, doorAt(context.req.path));
+    if (!account) throw new DuetError("unauthorized", "The token is not valid.");
+    context.set("account", account);
+    context.set("token", token);
+    context.set("countStart", () => rate.count(account.user.username));
+    context.header("Cache-Control", "no-store");
+    context.header("X-Content-Type-Options", "nosniff");
+    await next();
+  };
+}
+
+function doorAt(path: string): Door {
+  if (path.startsWith("/api/v4/mcp")) return "mcp";
+  return path.endsWith("/ws") ? "websocket" : "rest";
+}

@@ -1,0 +1,40 @@
+import { stream } from "hono/streaming";
+import type { HttpContext } from "./context.js";
+import { presentable } from "./failures.js";
+
+export const NDJSON = "application/x-ndjson";
+
+const KEEPALIVE_MS = 20_000;
+
+/**
+ * Streams one value a line, until they end or the caller hangs up. The status waits for the first line, so that a
+ * refusal is still a status. A later failure ends the stream, with the line that `last` makes of it.
+ */
+export async function streamLines(
+  context: HttpContext,
+  values: (signal: AbortSignal) => AsyncGenerator<unknown>,
+  last?: (failure: { code: string; message: string }) => unknown,
+): Promise<Response> {
+  const lines = values(context.req.raw.signal);
+  const first = await lines.next();
+  context.header("Content-Type", NDJSON);
+  // Or nginx would hold lines back.
+  context.header("X-Accel-Buffering", "no");
+  return stream(context, async (output) => {
+    // A write waits for a reader, and a caller who left before the first line never becomes one.
+    const { signal } = context.req.raw;
+    if (signal.aborted) output.abort();
+    signal.addEventListener("abort", () => output.abort());
+    const keepalive = setInterval(() => void output.writeln(""), KEEPALIVE_MS).unref();
+    try {
+      if (!first.done) await output.writeln(JSON.stringify(first.value));
+      for await (const value of lines) await output.writeln(JSON.stringify(value));
+    } catch (error) {
+      if (signal.aborted) return;
+      const { code, message } = presentable(error);
+      if (last) await output.writeln(JSON.stringify(last({ code, message })));
+    } finally {
+      clearInterval(keepalive);
+    }
+  });
+}

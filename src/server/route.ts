@@ -1,0 +1,42 @@
+import type { Hono } from "hono";
+import type { z } from "zod";
+import type { Account } from "../client.js";
+import type { Env, HttpContext } from "./context.js";
+import { check, gather } from "./params.js";
+
+/** One declaration validates a route's requests and describes it in the OpenAPI document. */
+export interface Route<Params = unknown> {
+  /** Unique. It is the OpenAPI operation id. */
+  name: string;
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  path: string;
+  summary: string;
+  /** Path parameters included. The rest are documented in the query of a GET or a DELETE, and otherwise in the body. */
+  params: z.ZodType<Params>;
+  returns: {
+    description: string;
+    /** Default: 200. */
+    status?: 101 | 200 | 201 | 204;
+    /** Default: JSON. */
+    mediaType?: string;
+    schema?: z.ZodType;
+  };
+  /** It counts against the caller's start rate. */
+  starts?: boolean;
+  /** Resolves to a `Response`, or to the value to send as JSON. */
+  handle(params: Params, account: Account, context: HttpContext): unknown;
+}
+
+export function route<Params>(declaration: Route<Params>): Route {
+  return declaration;
+}
+
+export function mount(app: Hono<Env>, { method, path, params, returns, starts, handle }: Route): void {
+  app.on(method, path, async (context) => {
+    const checked = check(params, await gather(context));
+    if (starts) context.var.countStart();
+    const result = await handle(checked, context.var.account, context);
+    if (result instanceof Response) return result;
+    return result === undefined ? context.body(null, 204) : context.json(result, returns.status === 201 ? 201 : 200);
+  });
+}
