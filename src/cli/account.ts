@@ -1,37 +1,20 @@
-import { type Catalog, connect, type Duet, type Sessions } from "../client.js";
+import { connect, connectRemote, type Duet, type RemoteCatalog, type RemoteSessions } from "../client.js";
+import { DuetError } from "../errors.js";
 import type { GlobalOptions } from "./commands/declare.js";
 import { connectOptions } from "./settings.js";
 
 export interface AccountOptions extends GlobalOptions {
   user?: string;
+  server?: string;
   json?: boolean;
 }
 
-export type SessionsApi = Pick<
-  Sessions,
-  | "get"
-  | "byWorkflowId"
-  | "show"
-  | "list"
-  | "entries"
-  | "follow"
-  | "input"
-  | "approval"
-  | "stop"
-  | "retry"
-  | "fork"
-  | "prune"
->;
-
-export type CatalogApi = Pick<
-  Catalog,
-  "list" | "foundational" | "show" | "publish" | "enable" | "disable" | "delete" | "audit"
->;
+export type SessionsApi = RemoteSessions;
 
 /** What the `sessions` and `catalog` commands work on. */
 export interface Account {
   sessions: SessionsApi;
-  catalog: CatalogApi;
+  catalog: RemoteCatalog;
   /** The installation itself, as its operator, when it is on this machine. */
   local?: Duet;
 }
@@ -40,6 +23,8 @@ export async function withAccount<Result>(
   options: AccountOptions,
   work: (account: Account) => Promise<Result>,
 ): Promise<Result> {
+  const server = options.server || process.env.DUET_URL;
+  if (server) return work(await signIn(server, options));
   const local = await connect(connectOptions(options));
   try {
     const { sessions, catalog } = options.user ? await local.as(options.user) : local;
@@ -47,4 +32,12 @@ export async function withAccount<Result>(
   } finally {
     await local.close();
   }
+}
+
+function signIn(server: string, { user }: AccountOptions): Promise<Account> {
+  const token = process.env.DUET_TOKEN;
+  if (user) throw new DuetError("usage", "--user does not work with a server: there, DUET_TOKEN says who you are.");
+  if (!token)
+    throw new DuetError("usage", "Set DUET_TOKEN to your token for the server that --server or DUET_URL names.");
+  return connectRemote(server, token);
 }

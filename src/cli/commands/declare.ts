@@ -38,5 +38,8 @@ export function port(text: string): number {
 
 /** A group of commands that act as one user. Its options are accepted after any of them. */
 export function accountGroup(program: Command, name: string): Command {
-  return program.command(name).option("--user <name>", "act as this user, under their access rules");
+  return program
+    .command(name)
+    .option("--user <name>", "act as this user, under their access rules")
+    .option("--server <url>", "use this Duet server, with the token in DUET_TOKEN (default: DUET_URL)");
 }
