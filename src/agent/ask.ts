@@ -111,7 +111,8 @@ async function pauseOrFail(turn: Turn, error: ModelError): Promise<TurnEnd> {
     await turn.append([{ kind: "notice", code: "model_failed", message: final }]);
     throw new ModelError(error.code, final);
   }
-  const ms = Math.min(error.retry.afterMs ?? delay, MAX_RETRY_AFTER_MS);
+  const { afterMs } = error.retry;
+  const ms = afterMs === undefined ? delay : Math.min(afterMs, MAX_RETRY_AFTER_MS);
   await turn.append([{ kind: "notice", code: "model_retry", message: `${message} Trying again in ${ms / 1000} s.` }]);
   turn.did(`model: ${error.code}`);
   return { kind: "pauses", ms, reason: `will call the model again after ${error.code}` };

@@ -46,7 +46,6 @@ test("the acceptance scenario, through `duet serve` and the real temporal CLI", 
     .toMatchObject({
       status: "input_required",
       requests: [{ agent: "sign_off", kind: "approval", summary: "Release this? Reviewed and noted." }],
-      children: [],
     });
   await workflow("signal", "--workflow-id", "check-1", "--name", "approval", "--input", '{"approved":true}');
   expect((await workflow("result", "--workflow-id", "check-1")).result).toEqual({

@@ -49,7 +49,7 @@ test("a worker killed under two subagents is replaced, and nothing journaled run
   // Only the two calls that were in flight are made again, each with its tool's result, and then the lead's last.
   expect(model.requests.slice(5).map(({ results }) => results.length)).toEqual([1, 1, 2]);
   const entries = await client.sessions.entries(id);
-  expect(entries.filter(({ kind }) => kind === "plan")).toHaveLength(2);
+  expect(entries.filter((entry) => entry.kind === "result" && entry.ok)).toHaveLength(4);
   expect(entries.filter(({ kind }) => kind === "reply")).toHaveLength(6);
 });
 

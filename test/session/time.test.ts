@@ -1,3 +1,4 @@
+import { DefaultLogger, Runtime } from "@temporalio/worker";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ModelError } from "../../src/agent/models/types.js";
 import { startDuet, type TestDuet } from "../support/duet.js";
@@ -10,6 +11,8 @@ describe.runIf(await needsTimeSkipping())("on Temporal's time-skipping server", 
   let clock: Awaited<ReturnType<typeof startTimeSkipping>>;
   let duet: TestDuet;
   beforeAll(async () => {
+    // The test environment would install one that logs every change of state.
+    Runtime.install({ logger: new DefaultLogger("ERROR"), telemetryOptions: { logging: { filter: "ERROR" } } });
     clock = await startTimeSkipping();
     const files = { "duet.yml": "limits: { model_retries: [1h, 3h, 9h] }" };
     duet = await startDuet({ env: { TEMPORAL_ADDRESS: clock.address }, files });
