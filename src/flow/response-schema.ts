@@ -109,7 +109,7 @@ function compile(definition: unknown, place: Place): Compiled {
     case "boolean":
       return {
         shown,
-        reader: z.union([z.boolean(), z.coerce.string().pipe(z.stringbool())], "Expected true or false"),
+        reader: z.union([z.boolean(), z.stringbool(), z.literal([0, 1]).transform(Boolean)], "Expected true or false"),
       };
     default:
       return { shown: { ...shown, type: "string" }, reader: stringReader(shown, place) };

@@ -78,6 +78,7 @@ export function asDict(data: Data): Dict {
 
 export function asKey(data: Data): Data {
   if (Array.isArray(data) || data instanceof Map) throw new Fault(`${kindOf(data)} cannot be a key`);
+  if (data instanceof Tuple) for (const item of itemsOf(data)) asKey(item);
   if (typeof data === "string") spendOnText(data.length);
   return data;
 }
@@ -96,7 +97,7 @@ export function lengthOf(data: Data): number {
   if (data === undefined) return 0;
   if (data instanceof Map) return data.size;
   const items = typeof data === "string" ? codePoints(str(data)) : listIn(data);
-  if (!items) throw expected("a list, map or string", data);
+  if (items === undefined) throw expected("a list, map or string", data);
   return items.length;
 }
 

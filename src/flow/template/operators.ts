@@ -34,7 +34,7 @@ export function itemOf(data: Data, key: Data): Data {
 
 export function sliceOf(data: Data, bounds: readonly Data[]): Data {
   const items = typeof data === "string" ? codePoints(str(data)) : listIn(data);
-  if (!items) throw expected("a list or string to slice", data);
+  if (items === undefined) throw expected("a list or string to slice", data);
   const [start, stop, step = 1] = bounds.map((bound) => (bound === null ? undefined : asCount(bound)));
   if (step === 0) throw new Fault("a slice's step cannot be zero");
   if (typeof data === "string" && step === 1) return substring(data, start ?? 0, stop);
