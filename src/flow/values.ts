@@ -106,10 +106,13 @@ export function floatText(number: number): string {
 
 const ESCAPES: Readonly<Record<string, string>> = { "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 
+/** The characters that `quoted` may escape. */
+export const ESCAPABLE = /(?! )[\\'\p{C}\p{Z}]/gu;
+
 /** A string as Python writes it inside a list or map. */
 export function quoted(text: string): string {
   const quote = text.includes("'") && !text.includes('"') ? '"' : "'";
-  const escaped = text.replace(/(?! )[\\'\p{C}\p{Z}]/gu, (character) => {
+  const escaped = text.replace(ESCAPABLE, (character) => {
     if (character === "'") return quote === "'" ? "\\'" : "'";
     return ESCAPES[character] ?? codePointEscape(character.codePointAt(0) ?? 0);
   });

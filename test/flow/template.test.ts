@@ -71,6 +71,7 @@ describe("prints what Jinja2 prints", () => {
     ["{% raw %}{{ a }}{% endraw %} {{ {'a': {}} }} {{ '}}' }}", "{{ a }} {'a': {}} }}"],
     ["{% for item in [1] %}{% include 'part' %}{% endfor %}{% include 'no' ignore missing %}", "<Hi, wOrld|1>"],
     ["{% extends 'base' %}lost{% set late = 1 %}{% block a %}mine{% endblock %}", "[mineB1]"],
+    ["{% extends 'base' %}{% include 'part' %}", "<Hi, wOrld|>[AB]"],
   ])("%j", (source, expected) => {
     expect(render(source)).toBe(expected);
   });
@@ -140,6 +141,7 @@ describe("the sandbox", () => {
     ["padding", "{{ text|center(9999999999) }}"],
     ["a format's width", "{{ '%9999999999s' % 1 }}"],
     ["replacing", "{% set a = ''|center(99999) %}{{ a|replace(' ', a) }}"],
+    ["a slow search", "{% set a = ''|center(99999) %}{{ a ~ 'b' ~ a in ''|center(999999) }}"],
     ["slicing", "{{ list|slice(9999999999)|list }}"],
     ["an include of itself", "{% include 'circle' %}"],
     ["extending itself", "{% extends 'heir' %}"],

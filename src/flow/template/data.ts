@@ -1,6 +1,6 @@
-import { floatIn, floatText, isList, quoted, type Value } from "../values.js";
+import { ESCAPABLE, floatIn, floatText, isList, quoted, type Value } from "../values.js";
 import { Fault } from "./errors.js";
-import { joined, spend, spendOnText } from "./limits.js";
+import { joined, spend, spendOnMatches, spendOnText } from "./limits.js";
 import { codePoints } from "./strings.js";
 
 /**
@@ -127,7 +127,10 @@ export function repr(data: Data, entries: (dict: Dict) => Iterable<[Data, Data]>
   if (typeof data === "boolean") return data ? "True" : "False";
   if (typeof data === "bigint") return data.toString();
   if (typeof data === "number") return floatText(data);
-  if (typeof data === "string") return quoted(str(data));
+  if (typeof data === "string") {
+    spendOnMatches(str(data), ESCAPABLE);
+    return quoted(data);
+  }
   const show = (item: Data): string => repr(item, entries);
   if (data instanceof Map) return `{${joined(entries(data), ", ", ([key, item]) => `${show(key)}: ${show(item)}`)}}`;
   if (data instanceof Tuple) return `(${joined(data.items, ", ", show)}${data.items.length === 1 ? "," : ""})`;

@@ -18,7 +18,7 @@ import {
   str,
 } from "./data.js";
 import { Fault } from "./errors.js";
-import { joined, spaces, spend, spendOnText } from "./limits.js";
+import { joined, replaced, spaces, spendOnText } from "./limits.js";
 import { sortedEntries } from "./operators.js";
 import { words } from "./text-filters.js";
 
@@ -80,7 +80,7 @@ function parsed(text: string): Value {
 /** Python's `json.dumps` with sorted keys. Without a `step` to indent by, it is one line. */
 function json(data: Data, step: string | null, newline: string): string {
   if (data === undefined) throw new Fault(`${kindOf(data)} cannot be written as JSON`);
-  if (typeof data === "string") return JSON.stringify(str(data)).replace(/[<>&'\x7f-\uffff]/g, unicodeEscape);
+  if (typeof data === "string") return replaced(JSON.stringify(str(data)), /[<>&'\x7f-\uffff]/g, unicodeEscape);
   if (typeof data === "number" && Number.isFinite(data)) return floatText(data);
   if (typeof data !== "object" || data === null) return String(data);
   const [open, close] = data instanceof Map ? ["{", "}"] : ["[", "]"];
@@ -99,19 +99,15 @@ function json(data: Data, step: string | null, newline: string): string {
 }
 
 function unicodeEscape(character: string): string {
-  spend(1);
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 function escaped(value: Data): string {
-  return str(value).replace(/[&<>"']/g, (character) => {
-    spend(1);
-    return ENTITIES[character] ?? character;
-  });
+  return replaced(str(value), /[&<>"']/g, (character) => ENTITIES[character] ?? character);
 }
 
 function unescaped(text: string): string {
-  return text.replace(/&(?:#(\d{1,7}|x[\da-f]{1,6})|([a-z]{2,4}));/gi, (whole, digits?: string, name?: string) => {
+  return replaced(text, /&(?:#(\d{1,7}|x[\da-f]{1,6})|([a-z]{2,4}));/gi, (whole, digits?: string, name?: string) => {
     if (name !== undefined) return NAMED_ENTITIES.get(name) ?? whole;
     const code = Number(`0${digits}`);
     return code > 0 && code <= 0x10ffff ? String.fromCodePoint(code) : "\ufffd";
@@ -121,12 +117,13 @@ function unescaped(text: string): string {
 /** An unclosed tag matches to the end and is put back, so that no search starts twice. */
 function withoutTags(text: string): string {
   const dropIfClosed = (whole: string, closing: string): string => (closing === "" ? whole : "");
-  return text.replace(/<!--.*?(-->|$)/gs, dropIfClosed).replace(/<[^>]*(>|$)/g, dropIfClosed);
+  return replaced(replaced(text, /<!--.*?(-->|$)/gs, dropIfClosed), /<[^>]*(>|$)/g, dropIfClosed);
 }
 
 function percentEncoded(value: Data): string {
-  return encodeURIComponent(str(value).toWellFormed()).replace(/[!'()*]/g, (character) => {
-    spend(1);
-    return `%${character.charCodeAt(0).toString(16).toUpperCase()}`;
-  });
+  return replaced(
+    encodeURIComponent(str(value).toWellFormed()),
+    /[!'()*]/g,
+    (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`,
+  );
 }

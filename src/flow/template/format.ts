@@ -1,7 +1,7 @@
 import { floatText } from "../values.js";
 import { asCount, asDict, asNumber, type Data, repr, str, Tuple } from "./data.js";
 import { Fault } from "./errors.js";
-import { spaces, spend, spendOnText } from "./limits.js";
+import { replaced, spaces, spendOnText } from "./limits.js";
 import { codePoints, substring } from "./strings.js";
 
 const PLACEHOLDER = /%(?:\(([^()]*)\))?([-+ 0]*)(\d*)(?:\.(\d*))?(.?)/gs;
@@ -19,7 +19,6 @@ export function format(template: string, values: Data): string {
     precision: string | undefined,
     type: string,
   ): string => {
-    spend(1);
     if (whole === "%%") return "%";
     if (key === undefined && used >= positional.length) throw new Fault("the format has more placeholders than values");
     if (key !== undefined && !asDict(values).has(key)) throw new Fault(`the format needs a value named "${key}"`);
@@ -32,7 +31,7 @@ export function format(template: string, values: Data): string {
     spendOnText(text.length);
     return padded(text, isText ? flags.replace(/[^-]/g, "") : flags, Number(width));
   };
-  const text = str(template).replace(PLACEHOLDER, fill);
+  const text = replaced(str(template), PLACEHOLDER, fill);
   // Python takes anything that can be indexed for a map of named values, which need not be used.
   const mayBeUnused = values instanceof Map || Array.isArray(values) || values === undefined;
   if (used < positional.length && !mayBeUnused) throw new Fault("the format has fewer placeholders than values");

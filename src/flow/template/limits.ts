@@ -10,6 +10,7 @@ export const MAX_TEXT_LENGTH = 8_000_000;
 
 const MAX_STEPS = 2_000_000;
 const CHARACTERS_PER_STEP = 16;
+const COMPARISONS_PER_STEP = 1000;
 
 // Rendering never waits, so one meter serves every template.
 let stepsLeft = Number.POSITIVE_INFINITY;
@@ -33,6 +34,30 @@ export function spend(steps: number): void {
 export function spendOnText(length: number): void {
   checkLength(length);
   spend(length / CHARACTERS_PER_STEP);
+}
+
+/** Pays for a `replace` or `split` in advance: both hold every match in memory before they return. */
+export function spendOnMatches(text: string, pattern: RegExp): number {
+  let count = 0;
+  for (const _ of text.matchAll(pattern)) {
+    spend(1);
+    count++;
+  }
+  return count;
+}
+
+export function replaced(
+  text: string,
+  pattern: RegExp,
+  replacement: (match: string, ...groups: string[]) => string,
+): string {
+  spendOnMatches(text, pattern);
+  return text.replace(pattern, replacement);
+}
+
+/** At its worst, a search compares the whole of `sought` at every position. */
+export function spendOnSearch(text: string, sought: string): void {
+  spend(((text.length - sought.length) * sought.length) / COMPARISONS_PER_STEP);
 }
 
 export function checkLength(length: number): void {

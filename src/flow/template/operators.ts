@@ -13,7 +13,7 @@ import {
 } from "./data.js";
 import { Fault } from "./errors.js";
 import { format } from "./format.js";
-import { spend, spendOnText } from "./limits.js";
+import { spend, spendOnSearch, spendOnText } from "./limits.js";
 import { codePoints, compareTexts, substring } from "./strings.js";
 import type { Arithmetic, Comparison } from "./syntax.js";
 
@@ -140,7 +140,11 @@ export function order(left: Data, right: Data): number {
 }
 
 function contains(container: Data, item: Data): boolean {
-  if (typeof container === "string") return str(container).includes(asString(item));
+  if (typeof container === "string") {
+    const sought = asString(item);
+    spendOnSearch(container, sought);
+    return str(container).includes(sought);
+  }
   if (container instanceof Map) return container.has(asKey(item));
   return (listIn(container) ?? itemsOf(container)).some((candidate) => equals(candidate, item));
 }

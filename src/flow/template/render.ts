@@ -52,7 +52,7 @@ interface Place {
 
 interface Output {
   text: string;
-  /** Set by `extends`. From then on the template prints nothing itself. */
+  /** Set by `extends`. From then on the template prints nothing but, as in Jinja, its includes. */
   base?: Unit;
 }
 
@@ -92,7 +92,7 @@ class Renderer {
     const { scope, output } = place;
     switch (statement.kind) {
       case "text":
-        write(output, statement.text);
+        if (!output.base) write(output, statement.text);
         break;
       case "print":
         if (!output.base) write(output, str(this.#value(statement.value, place)));
@@ -175,7 +175,6 @@ class Renderer {
 }
 
 function write(output: Output, text: string): void {
-  if (output.base) return;
   spendOnText(text.length);
   checkLength(output.text.length + text.length);
   output.text += text;

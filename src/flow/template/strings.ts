@@ -1,10 +1,12 @@
+import { spendOnMatches } from "./limits.js";
+
 // Python's idea of strings, where it differs from JavaScript's.
 
 /** The body of a character class for `str.isspace`. */
 export const SPACE = "\\t-\\r\\x1c-\\x20\\x85\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000";
 
 const SPACE_CHARACTER = new RegExp(`[${SPACE}]`);
-const LINE_BREAK = /\r\n|[\n\v\f\r\x85\u2028\u2029]/;
+const LINE_BREAK = /\r\n|[\n\v\f\r\x85\u2028\u2029]/g;
 
 export function isSpace(character: string): boolean {
   return SPACE_CHARACTER.test(character);
@@ -35,6 +37,7 @@ export function strip(text: string, unwanted: (character: string) => boolean = i
 }
 
 export function lines(text: string): string[] {
+  spendOnMatches(text, LINE_BREAK);
   const all = text.split(LINE_BREAK);
   return all.at(-1) === "" ? all.slice(0, -1) : all;
 }

@@ -2,7 +2,7 @@ import { type Callable, callable, REQUIRED, simple } from "./callable.js";
 import { asCount, asString, type Data, isTrue, lengthOf, str, Tuple } from "./data.js";
 import { Fault } from "./errors.js";
 import { format } from "./format.js";
-import { joined, spaces, spend } from "./limits.js";
+import { joined, replaced, spaces, spend, spendOnMatches, spendOnSearch } from "./limits.js";
 import { codePoints, lines, SPACE, strip, substring } from "./strings.js";
 
 const TITLE_WORD = new RegExp(`[^-({[<${SPACE}]+`, "g");
@@ -14,8 +14,8 @@ export const TEXT_FILTERS: Readonly<Record<string, Callable>> = {
   upper: simple((value) => str(value).toUpperCase()),
   lower: simple((value) => str(value).toLowerCase()),
   capitalize: simple((value) => capitalized(str(value))),
-  title: simple((value) => str(value).replace(TITLE_WORD, capitalized)),
-  wordcount: simple((value) => BigInt(str(value).match(/[\p{L}\p{N}_]+/gu)?.length ?? 0)),
+  title: simple((value) => replaced(str(value), TITLE_WORD, capitalized)),
+  wordcount: simple((value) => BigInt(spendOnMatches(str(value), /[\p{L}\p{N}_]+/gu))),
 
   trim: callable({ chars: null }, (value, { chars }) => {
     if (chars === null) return strip(str(value));
@@ -74,12 +74,12 @@ export const TEXT_FILTERS: Readonly<Record<string, Callable>> = {
 };
 
 function capitalized(text: string): string {
-  spend(1);
   return substring(text, 0, 1).toUpperCase() + substring(text, 1).toLowerCase();
 }
 
 /** At most `most` cuts, unless that is negative. An empty delimiter cuts before and after every character. */
 function split(text: string, delimiter: string, most: number): string[] {
+  spendOnSearch(text, delimiter);
   const pieces: string[] = [];
   let start = 0;
   for (let at = text.indexOf(delimiter); at >= 0 && pieces.length !== most; ) {
@@ -103,15 +103,16 @@ export function words(text: string, most = -1): string[] {
   return found;
 }
 
-const CHUNK_EDGE = /(?<=[ \t])(?=[^ \t])|(?<=[^ \t])(?=[ \t])/u;
-const CHUNK_OR_HYPHEN_EDGE = new RegExp(`${CHUNK_EDGE.source}|(?<=\\p{L}-?\\p{L}-)(?=\\p{L}-?\\p{L})`, "u");
+const CHUNK_EDGE = /(?<=[ \t])(?=[^ \t])|(?<=[^ \t])(?=[ \t])/gu;
+const CHUNK_OR_HYPHEN_EDGE = new RegExp(`${CHUNK_EDGE.source}|(?<=\\p{L}-?\\p{L}-)(?=\\p{L}-?\\p{L})`, "gu");
 
 /** Fills lines greedily with words and the gaps between them. */
 function* wrapped(paragraph: string, width: number, breakWords: boolean, breakOnHyphens: boolean): Generator<string> {
   if (width <= 0) throw new Fault("the width must be 1 or more");
-  const pending = paragraph.split(breakOnHyphens ? CHUNK_OR_HYPHEN_EDGE : CHUNK_EDGE).reverse();
+  const edge = breakOnHyphens ? CHUNK_OR_HYPHEN_EDGE : CHUNK_EDGE;
+  spendOnMatches(paragraph, edge);
+  const pending = paragraph.split(edge).reverse();
   const isGap = (chunk: string | undefined): boolean => chunk !== undefined && strip(str(chunk)) === "";
-  spend(pending.length);
   for (let started = false; pending.length > 0; ) {
     if (started && isGap(pending.at(-1))) pending.pop();
     const line: string[] = [];
