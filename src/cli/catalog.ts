@@ -1,7 +1,7 @@
 import type { Published, Submission } from "../catalog/publish.js";
 import type { AuditEvent, ItemView, Relation } from "../client.js";
 import { namingFile, readText } from "../yaml-file.js";
-import { type AccountOptions, type CatalogApi, withAccount } from "./account.js";
+import { type Account, type AccountOptions, withAccount } from "./account.js";
 import { brief, pairs, print, printJson, printList, say, table, timestamp } from "./output.js";
 
 interface ListOptions extends AccountOptions {
@@ -144,7 +144,7 @@ export function audit(options: AuditOptions): Promise<void> {
 }
 
 /** The configured directory is loaded on first use. After that, only starting `serve` or `run` applies its edits. */
-function withCatalog(options: AccountOptions, work: (catalog: CatalogApi) => Promise<void>): Promise<void> {
+function withCatalog(options: AccountOptions, work: (catalog: Account["catalog"]) => Promise<void>): Promise<void> {
   return withAccount(options, async ({ catalog, local }) => {
     if (local?.config.catalog && (await local.catalog.list()).length === 0) {
       for (const { message } of (await local.catalog.load()).refused.values()) say(`warning: ${message}`);
