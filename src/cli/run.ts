@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { statSync } from "node:fs";
 import type { Duet, StartOptions } from "../client.js";
 import { type Config, loadConfig } from "../config/index.js";
@@ -11,7 +10,7 @@ import { type FlowFile, fileOfItem, readFlowFile, remoteProject, stageFile } fro
 import { say } from "./output.js";
 import { attend, LEAVING_MS } from "./sessions/attend.js";
 import { reportingRefusal } from "./sessions/outcome.js";
-import { absoluteModel, checkModel, connectOptions, milliseconds } from "./settings.js";
+import { absoluteModel, checkModel, connectOptions, milliseconds, privateQueue } from "./settings.js";
 
 interface RunOptions extends AccountOptions {
   goal: string;
@@ -58,8 +57,7 @@ async function startOptions(options: RunOptions): Promise<Omit<StartOptions, key
     context: await Promise.all((options.context ?? []).map(readContext)),
     budget: { tokens, modelCalls, seconds: time === undefined ? time : milliseconds("--budget-time", time) / 1000 },
     directory: process.cwd(),
-    // No other worker may take its turns, since they work on this directory.
-    taskQueue: `duet-run-${randomBytes(6).toString("hex")}`,
+    taskQueue: privateQueue(),
   };
 }
 

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { resolve } from "node:path";
 import { chooseModel } from "../agent/models/choose.js";
 import { openModel } from "../agent/models/index.js";
@@ -23,6 +24,11 @@ export async function checkModel(config: Config, given: string | undefined): Pro
 export function absoluteModel(model: string | undefined): string | undefined {
   const named = model ? splitName(model) : undefined;
   return named?.provider === "script" ? `script:${resolve(named.model)}` : model || undefined;
+}
+
+/** For a session that works in a person's directory: no worker but theirs may take its turns. */
+export function privateQueue(): string {
+  return `duet-run-${randomBytes(6).toString("hex")}`;
 }
 
 export function milliseconds(flag: string, text: string): number {

@@ -8,6 +8,7 @@ import type { Caller, Link } from "./context.js";
 import { Sessions } from "./sessions.js";
 
 const PING_TIMEOUT_MS = 3000;
+const CLOSE_TIMEOUT_MS = 15_000;
 
 /** What one person can do. Every check is made for them. */
 export class Account {
@@ -55,6 +56,14 @@ export class Duet extends Account {
 
   async hasWorker(taskQueue = TASK_QUEUE): Promise<boolean> {
     return (await this.link.services.store.leases.holder(workerLease(taskQueue))) !== undefined;
+  }
+
+  /** Resolves when these workflows have closed, however they did, or when it has waited long enough. */
+  async workflowsClosed(workflowIds: readonly string[]): Promise<void> {
+    const { temporal } = this.link;
+    await temporal.withAbortSignal(AbortSignal.timeout(CLOSE_TIMEOUT_MS), () =>
+      Promise.allSettled(workflowIds.map((id) => temporal.workflow.getHandle(id).result())),
+    );
   }
 
   /** Rejects unless Temporal and the store both answer. */

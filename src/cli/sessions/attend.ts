@@ -1,12 +1,11 @@
 import type { OpenRequest, SessionDetail, SessionView } from "../../client.js";
 import { DuetError } from "../../errors.js";
-import { ENDED } from "../../workflows/protocol.js";
 import type { AccountOptions, SessionsApi } from "../account.js";
 import { EXIT } from "../exit.js";
 import { counted, print, say, table } from "../output.js";
 import { BLANK, type Line } from "../terminal/lines.js";
 import { canAsk, prompt } from "../terminal/prompt.js";
-import { chainOf, commandFor, printOutcome, titleOf, treeOf, waysToAnswer } from "./outcome.js";
+import { chainOf, commandFor, isOver, printOutcome, titleOf, treeOf, waysToAnswer } from "./outcome.js";
 import { Progress } from "./progress.js";
 import { choicesLine, interpret, isChatTurn, requestLines } from "./questions.js";
 
@@ -105,13 +104,15 @@ async function send(sessions: SessionsApi, id: number, answer: ReturnType<typeof
 function conclude(session: SessionDetail, progress: Progress, options: Attendance): number {
   const { id, status, requests, error } = session;
   const { signal, json, atPause = "ask" } = options;
-  const asked = atPause === "ask" && (canAsk() || process.stdin.readableEnded);
-  const ended = ENDED.includes(status) && session.liveDescendants === 0;
+  const asked = atPause === "ask" && canAsk();
+  const ended = isOver(session);
   const answered = status === "finished" || (!asked && requests.some((request) => isChatTurn(session, request)));
   const answer = answered ? session.answer : undefined;
 
-  progress.settle([], json ? undefined : answer);
-  if (answer && !json) print(answer.trimEnd());
+  if (answer && !json) {
+    progress.settle([BLANK], answer);
+    print(answer.trimEnd());
+  }
   const open = asked ? [] : requests.flatMap((request) => requestLines(session, request, requests.length > 1));
   const tree = session.children.length > 0 ? [BLANK, { text: table(treeOf(session)), style: "dim" } as const] : [];
   progress.settle([...open, ...tree, BLANK]);

@@ -5,11 +5,12 @@ import { type Account, type AccountOptions, withAccount } from "../account.js";
 import { EXIT, interruption } from "../exit.js";
 import { readFlowFile, stageFile } from "../flow-file.js";
 import { print, say } from "../output.js";
-import { absoluteModel, checkModel } from "../settings.js";
+import { absoluteModel, checkModel, privateQueue } from "../settings.js";
+import { canAsk } from "../terminal/prompt.js";
 import { type Attendance, attend, LEAVING_MS } from "./attend.js";
 import { findSession } from "./find.js";
-import { printOutcome, reportingRefusal } from "./outcome.js";
-import { type Served, StandIn } from "./stand-in.js";
+import { chainOf, isOver, printOutcome, reportingRefusal } from "./outcome.js";
+import { StandIn } from "./stand-in.js";
 
 interface DriveOptions extends AccountOptions {
   follow?: boolean;
@@ -26,16 +27,16 @@ interface ForkFlags extends DriveOptions {
 /** A session that a command has in hand. */
 interface Held extends Account {
   session: SessionView;
-  /** Does the work while a worker serves the session: another one, or else this process's. */
-  served(work: () => Promise<number>, changes?: Partial<Served>): Promise<number>;
+  standIn: StandIn;
   attendance: Attendance;
 }
 
 export function follow(id: string, options: DriveOptions & { toEnd?: boolean }): Promise<number> {
-  return holding(id, options, ({ sessions, session, served, attendance }) => {
+  return holding(id, options, ({ sessions, session, standIn, attendance }) => {
     const watch = (): Promise<number> =>
       attend(sessions, session, { ...attendance, atPause: options.toEnd ? "stay" : "ask" });
-    return isOver(session) ? watch() : served(watch);
+    const leavesAtOnce = session.requests.length > 0 && !options.toEnd && !canAsk();
+    return isOver(session) || leavesAtOnce ? watch() : standIn.during(session, watch);
   });
 }
 
@@ -59,15 +60,19 @@ export function reject(id: string, options: DriveOptions & { message?: string })
 }
 
 export function stop(id: string, options: DriveOptions & { reason?: string }): Promise<number> {
-  return holding(id, options, ({ sessions, session, served }) => {
-    const work = async (): Promise<number> => {
-      const now = await sessions.stop(session.id, options.reason);
-      if (options.json) printOutcome(now);
-      else if (isOver(session)) print(`Session ${now.id} had already ${now.status}.`);
-      else print(`Stopped ${now.status === "stopped" ? "" : "the sessions started by "}session ${now.id}.`);
-      return EXIT.ok;
-    };
-    return isOver(session) ? work() : served(work, { runsTurns: false });
+  return holding(id, options, async ({ sessions, session, standIn }) => {
+    const live = chainOf(await sessions.show(session.id)).filter(({ status }) => !ENDED.includes(status));
+    // Stopped before any worker starts, so that a paused session takes no further step.
+    const now = await sessions.stop(session.id, options.reason);
+    if (live.length > 0)
+      await standIn.windUp(
+        session,
+        live.map(({ workflowId }) => workflowId),
+      );
+    if (options.json) printOutcome(now);
+    else if (live.length === 0) print(`Session ${now.id} had already ${now.status}.`);
+    else print(`Stopped session${live.length > 1 ? "s" : ""} ${live.map((one) => one.id).join(", ")}.`);
+    return EXIT.ok;
   });
 }
 
@@ -80,7 +85,7 @@ export function retry(id: string, options: DriveOptions): Promise<number> {
         `Session ${session.id} keeps its model, ${session.model}. For another, fork it with --model.`,
       );
     }
-    return held.served(async () => {
+    return held.standIn.during(session, async () => {
       const quietUntil = await lastSeq(held);
       return carryOn(held, await sessions.retry(session.id), `Retrying session ${session.id}.`, {
         ...options,
@@ -97,15 +102,16 @@ export function fork(id: string, options: ForkFlags): Promise<number> {
     const model = local ? absoluteModel(options.model) : options.model;
     if (local && model) await checkModel(local.config, model);
     const flow = await otherFlow(held, options);
+    const taskQueue = local && session.taskQueue && privateQueue();
     const work = async (): Promise<number> => {
-      const copy = await sessions.fork(session.id, { at, version, model, ...flow });
+      const copy = await sessions.fork(session.id, { at, version, model, taskQueue, ...flow });
       const news = `Session ${copy.id} is a fork of session ${session.id} at step ${at}.`;
       const copied = (await sessions.entries(copy.id)).findLast(
         (entry) => entry.kind === "notice" && entry.code === "forked",
       );
       return carryOn(held, copy, news, { ...options, quietUntil: (copied?.seq ?? 1) - 1 });
     };
-    return held.served(work, { model: model ?? session.model });
+    return held.standIn.during({ ...session, model: model ?? session.model, taskQueue }, work);
   });
 }
 
@@ -137,7 +143,7 @@ function answering(
       return carryOn(held, await sessions.get(session.id), news, { ...options, quietUntil, answered: settled });
     };
     // An answer that is bound to be refused must not set a paused session going.
-    return session.requests.length > 0 ? held.served(work) : work();
+    return session.requests.length > 0 ? held.standIn.during(session, work) : work();
   });
 }
 
@@ -164,12 +170,8 @@ function holding(id: string, options: DriveOptions, work: (held: Held) => Promis
       const standIn = new StandIn(account.local, options);
       const signal = interruption(LEAVING_MS);
       try {
-        return await work({
-          ...account,
-          session,
-          served: (task, changes) => standIn.during({ ...session, runsTurns: true, ...changes }, task),
-          attendance: { ...options, signal, serving: () => standIn.serving },
-        });
+        const attendance = { ...options, signal, serving: () => standIn.serving };
+        return await work({ ...account, session, standIn, attendance });
       } finally {
         await standIn.close(signal.aborted);
       }
@@ -179,8 +181,4 @@ function holding(id: string, options: DriveOptions, work: (held: Held) => Promis
 
 async function lastSeq({ sessions, session }: Held): Promise<number> {
   return (await sessions.entries(session.id)).at(-1)?.seq ?? 0;
-}
-
-function isOver({ status, liveDescendants }: SessionView): boolean {
-  return ENDED.includes(status) && liveDescendants === 0;
 }

@@ -1,6 +1,7 @@
 import { join } from "shlex";
 import type { SessionDetail, SessionView } from "../../client.js";
 import { DuetError, messageOf } from "../../errors.js";
+import { ENDED } from "../../workflows/protocol.js";
 import type { AccountOptions } from "../account.js";
 import { brief, counted, printJson } from "../output.js";
 
@@ -25,7 +26,8 @@ export async function reportingRefusal(options: AccountOptions, work: () => Prom
 export function commandFor({ config, dataDir, user }: AccountOptions, ...words: (string | number)[]): string {
   const flags = Object.entries({ "--config": config, "--data-dir": dataDir, "--user": user });
   return join([
-    "duet",
+    // Under `npm start` or npx, `duet` may not be on the person's own path.
+    ...(process.env.npm_command ? ["npx", "duet"] : ["duet"]),
     "sessions",
     ...words.map(String),
     ...flags.flatMap(([flag, value]) => (value ? [flag, value] : [])),
@@ -60,6 +62,11 @@ export function treeOf(session: SessionDetail, own = "", below = ""): string[][]
         : treeOf(child, `${below}├─ `, `${below}│  `),
     ),
   ];
+}
+
+/** Whether it has ended, and so has every session that it started. */
+export function isOver({ status, liveDescendants }: SessionView): boolean {
+  return ENDED.includes(status) && liveDescendants === 0;
 }
 
 export function chainOf(session: SessionDetail): SessionDetail[] {

@@ -47,8 +47,8 @@ export class Progress {
     const text =
       entry.kind === "reply" && entry.calls.length === 0 ? entry.text : entry.kind === "left" && entry.answer;
     if (!text || this.transcript.isSubagent(entry.thread)) return [...earlier, ...lines];
-    this.#held = { text: text.trim(), lines: lines.slice(-1) };
-    return [...earlier, ...lines.slice(0, -1)];
+    this.#held = { text: text.trim(), lines };
+    return earlier;
   }
 
   #release(): Line[] {

@@ -44,6 +44,7 @@ export class Transcript {
   /** The requests that the reader has seen, with their answers, at a prompt. */
   readonly prompted = new Set<string>();
   #speaker: string | undefined;
+  #step = 0;
 
   constructor(
     private readonly sessionId: number,
@@ -54,13 +55,14 @@ export class Transcript {
   add(entry: Entry): Line[] {
     const lines = this.#lines(entry);
     const thread = this.#threads.get(entry.thread);
-    const enters = entry.kind === "entered" && this.options.steps;
+    const enters = entry.kind === "entered" && !entry.delegation && this.options.steps;
     if (lines.length === 0 && !enters) return [];
     const heading = thread && (enters || this.#speaker !== entry.thread) ? [BLANK, headingOf(thread)] : [];
     this.#speaker = entry.thread;
     const indent = thread ? indentOf(thread) + 2 : 0;
     const all = [...heading, ...lines.map((line) => ({ ...line, indent: indent + (line.indent ?? 0) }))];
-    const numbered = enters ? 1 : heading.length;
+    const numbered = entry.step === this.#step ? -1 : enters ? 1 : heading.length;
+    this.#step = entry.step;
     return all.map((line, at) => (at === numbered ? { ...line, step: entry.step } : line));
   }
 
