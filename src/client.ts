@@ -4,6 +4,8 @@ import { type ConnectOptions, open } from "./client/open.js";
 
 export type { ApprovalAnswer, InputAnswer } from "./client/answer.js";
 export type { Catalog, ItemDetail, ItemView, Relation } from "./client/catalog.js";
+export type { Driver } from "./client/driver.js";
+export type { Driving, TurnRequest } from "./client/driving.js";
 export type { Account, Duet } from "./client/duet.js";
 export type { FollowOptions, Update, WaitOptions } from "./client/follow.js";
 export type { ForkOptions } from "./client/fork.js";

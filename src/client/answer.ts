@@ -14,8 +14,8 @@ import { viewOf } from "./views.js";
 
 const ANSWER_TIMEOUT_MS = 30_000;
 
-export type InputAnswer = Pick<InputPayload, "text" | "requestId">;
-export type ApprovalAnswer = Pick<ApprovalPayload, "approved" | "message" | "requestId" | "remember">;
+export type InputAnswer = Pick<InputPayload, "text" | "requestId" | "batch">;
+export type ApprovalAnswer = Pick<ApprovalPayload, "approved" | "message" | "requestId" | "batch" | "remember">;
 
 /**
  * Resolves to the ids of the requests that it settled. An answer without an id is tied to the batch that is open now,
@@ -32,7 +32,7 @@ export async function sendAnswer(caller: Caller, id: number, answer: InputAnswer
   const payload = {
     ...answer,
     requestId: request.requestId,
-    batch: answer.requestId === undefined,
+    batch: answer.batch || answer.requestId === undefined,
     user: caller.user.username,
   };
   const handle = caller.temporal.workflow.getHandle(asker.workflowId);

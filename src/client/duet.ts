@@ -1,10 +1,13 @@
-import { LOCAL_OWNER, type User } from "../access/directory.js";
+import { type Container, LOCAL_OWNER, type User } from "../access/directory.js";
+import type { Place } from "../access/index.js";
 import type { Config } from "../config/index.js";
 import { workerLease } from "../session/presence.js";
 import type { Door } from "../store/session-types.js";
 import { TASK_QUEUE } from "../workflows/protocol.js";
 import { Catalog } from "./catalog.js";
+import { type CatalogItems, catalogItems } from "./catalog-items.js";
 import type { Caller, Link } from "./context.js";
+import { Driving } from "./driving.js";
 import { Sessions } from "./sessions.js";
 
 const PING_TIMEOUT_MS = 3000;
@@ -15,11 +18,25 @@ export class Account {
   readonly user: User;
   readonly sessions: Sessions;
   readonly catalog: Catalog;
+  readonly driving: Driving;
+  readonly #caller: Caller;
 
   constructor(caller: Caller) {
     this.user = caller.user;
     this.sessions = new Sessions(caller);
     this.catalog = new Catalog(caller);
+    this.driving = new Driving(caller);
+    this.#caller = caller;
+  }
+
+  /** A project or a group that they can see. */
+  place(place: Place): Promise<Container> {
+    return this.#caller.services.access.container(this.user, place);
+  }
+
+  /** The flow that one of their sessions runs, with its agents as they resolve now. */
+  catalogItems(sessionId: number): Promise<CatalogItems> {
+    return catalogItems(this.#caller, sessionId);
   }
 }
 

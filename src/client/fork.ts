@@ -1,7 +1,7 @@
 import { DuetError } from "../errors.js";
 import { type Admission, admit } from "../session/admit.js";
 import type { Services } from "../session/services.js";
-import type { Selector } from "../session/subject.js";
+import { type Selector, selectorOf } from "../session/subject.js";
 import { type Entry, SHARED } from "../store/entries.js";
 import type { Session } from "../store/session-types.js";
 import type { Caller } from "./context.js";
@@ -84,7 +84,7 @@ async function sameSubject(
   if (subject.from !== "catalog") {
     if (version)
       throw new DuetError("unknown_version", `"${subject.name}" is not a catalog item, so it has no versions.`);
-    return subject.from === "inline" ? { inline: subject.source } : { item: subject.reference };
+    return selectorOf(subject);
   }
   const found = await store.catalog(catalog).version(subject.itemId, version ?? subject.version);
   if (!found) throw new DuetError("unknown_version", `"${subject.name}" has no version ${version}.`);

@@ -13,12 +13,15 @@ import { type FollowOptions, follow, type Update, type WaitOptions, watch } from
 import { type ForkOptions, forkOf } from "./fork.js";
 import { launch } from "./launch.js";
 import { prune } from "./prune.js";
+import { childOf, restartOf } from "./related.js";
 import { detailOf, type SessionDetail, type SessionView, viewOf } from "./views.js";
 
 export interface StartOptions extends Omit<Admission, "user" | "token" | "door" | "place" | "parent" | "forkedFrom"> {
   /** An id or a full path. It wins over `namespace`. */
   project?: string | number;
   namespace?: string | number;
+  /** The running session that asks for this one, which then joins its chain. */
+  parentId?: number;
 }
 
 export type ListOptions = Partial<SessionFilter>;
@@ -121,6 +124,11 @@ export class Sessions {
     return this.launch(id);
   }
 
+  /** Starts a new session with a failed or stopped one's goal, from the version that is pinned now. */
+  async restart(id: number): Promise<SessionView> {
+    return this.#launch(await restartOf(this.caller, await this.#current(await ownedSession(this.caller, id))));
+  }
+
   /** Continues a copy from one of its steps. No earlier model or tool call is repeated. */
   async fork(id: number, options: ForkOptions): Promise<SessionView> {
     const original = await ownedSession(this.caller, id);
@@ -134,12 +142,13 @@ export class Sessions {
     return prune(this.caller.services.store, Date.now() - olderThanMs, dryRun);
   }
 
-  #admit({ project, namespace, ...options }: StartOptions): Promise<Session> {
+  async #admit({ project, namespace, parentId, ...options }: StartOptions): Promise<Session> {
     const { services, user, token, door } = this.caller;
     this.#checkLocal(options);
     const ref = project ?? namespace;
     const place = ref === undefined ? undefined : ({ kind: project === undefined ? "group" : "project", ref } as const);
-    return admit(services, { ...options, place, user: user.username, token, door });
+    const chain = parentId === undefined ? { place } : await childOf(this.caller, parentId, place);
+    return admit(services, { ...options, ...chain, user: user.username, token, door });
   }
 
   /** These options reach into the worker's machine, so they are for whoever is on it. */

@@ -6,7 +6,7 @@ import { ENDED } from "../workflows/protocol.js";
 import type { Link } from "./context.js";
 
 /** A session as every door shows it. Plain JSON. */
-export interface SessionView extends Omit<Session, "subject" | "client" | "context"> {
+export interface SessionView extends Omit<Session, "subject" | "client" | "context" | "provisional"> {
   subject: Pick<Subject, "from" | "type" | "name"> & {
     itemId?: number;
     version?: string;
@@ -33,7 +33,7 @@ export interface SessionDetail extends SessionView {
 
 export async function viewOf({ services, temporal, uiUrl }: Link, session: Session): Promise<SessionView> {
   const { store, config } = services;
-  const { subject, client: _client, context: _context, ...rest } = session;
+  const { subject, client: _client, context: _context, provisional: _provisional, ...rest } = session;
   const { source: _source, ...shown } = { source: undefined, ...subject };
   const live = (await store.sessions.descendants(session)).filter(({ status }) => !ENDED.includes(status));
   return {

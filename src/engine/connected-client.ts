@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { Command, Workspace } from "../checkout/workspace.js";
 import { DuetError } from "../errors.js";
@@ -6,6 +7,7 @@ import { defineTool, type Tool, ToolError } from "../tools/tool.js";
 import type { Turn } from "./turn.js";
 
 const CLIENT_TIMEOUT_MS = 600_000;
+const RECONNECT_MS = 5000;
 const LOOK_MS = 1000;
 
 /** The lease that a door holds while it drives a session. A WebSocket's holder starts with `client:`. */
@@ -57,16 +59,31 @@ export function clientTools(turn: Turn): Tool[] {
   );
 }
 
-async function act({ services: { store }, session, signal }: Turn, action: ClientCall["action"]): Promise<string> {
-  const isConnected = async (): Promise<boolean> =>
-    (await store.leases.holder(driverLease(session.id)))?.startsWith("client:") ?? false;
-  if (!(await isConnected())) throw new DuetError("client_absent", "No client is connected to execute this tool.");
+async function isConnected({ services, session }: Turn): Promise<boolean> {
+  return (await services.store.leases.holder(driverLease(session.id)))?.startsWith("client:") ?? false;
+}
+
+/** A client that was cut off gets a moment to return. One that left to ask a person about another subagent gets longer. */
+async function clientPresent(turn: Turn): Promise<void> {
+  const { services, session, signal } = turn;
+  for (const since = Date.now(); !(await isConnected(turn)); await sleep(LOOK_MS / 4, undefined, { signal })) {
+    const isAsking = (await services.store.requests.list([session.id])).length > 0;
+    if (Date.now() - since > (isAsking ? CLIENT_TIMEOUT_MS : RECONNECT_MS)) {
+      throw new DuetError("client_absent", "No client is connected to execute this tool.");
+    }
+  }
+}
+
+async function act(turn: Turn, action: ClientCall["action"]): Promise<string> {
+  const { session, signal } = turn;
+  const { store } = turn.services;
+  await clientPresent(turn);
   const watch = store.changes.watch(session.rootId);
   const id = await store.clientCalls.send(session, action);
   try {
     for (const deadline = Date.now() + CLIENT_TIMEOUT_MS; Date.now() < deadline; await watch.next(LOOK_MS, signal)) {
       signal.throwIfAborted();
-      const connected = await isConnected();
+      const connected = await isConnected(turn);
       const response = await store.clientCalls.response(session.id, id);
       if (response?.error) throw new ToolError("client_error", response.error, response.text || undefined);
       if (response) return response.text;

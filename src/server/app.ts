@@ -5,12 +5,15 @@ import { DuetError } from "../errors.js";
 import { type Env, MAX_MESSAGE_BYTES } from "./context.js";
 import { DUET_ROUTES } from "./duet-api.js";
 import { refuse } from "./failures.js";
+import { SETUP_ROUTES } from "./gitlab/setup.js";
+import { TURN_ROUTES } from "./gitlab/turns.js";
+import { WORKFLOW_ROUTES } from "./gitlab/workflows.js";
 import { checkAddress, signIn } from "./guards.js";
 import { openApiRoute } from "./openapi.js";
 import { mount, type Route } from "./route.js";
 
 const READINESS = "/-/readiness";
-const API = [...DUET_ROUTES];
+const API = [...SETUP_ROUTES, ...WORKFLOW_ROUTES, ...TURN_ROUTES, ...DUET_ROUTES];
 
 export const ROUTES: readonly Route[] = [...API, openApiRoute(API)];
 

@@ -7,8 +7,10 @@ export interface Env {
     /** Present when the request asks for a WebSocket. Calling it completes the handshake. */
     upgrade?: (connected: (socket: WebSocket) => void) => void;
   };
-  /** Set once the caller has signed in. */
   Variables: {
+    /** Where callers reach this server, without a trailing slash. */
+    serverUrl: string;
+    /** This and the rest are set once the caller has signed in. */
     account: Account;
     token: string;
     /** Call it before starting a session. Throws `rate_limited` when the caller has started too many. */

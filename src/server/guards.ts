@@ -22,6 +22,7 @@ export function checkAddress({ env }: Config, boundHost: string): MiddlewareHand
     if (origin !== undefined && origin !== publicUrl?.origin && URL.parse(origin)?.host !== asked.host) {
       throw new DuetError("origin_not_allowed", `Pages from ${origin} may not call this server.`);
     }
+    context.set("serverUrl", (publicUrl ?? asked).href.replace(/\/$/, ""));
     return next();
   };
 }

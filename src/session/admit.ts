@@ -13,7 +13,7 @@ import { type Grant, grantFor } from "./privileges.js";
 import { compileSubject } from "./program.js";
 import { chooseRuntime } from "./runtime.js";
 import type { Services } from "./services.js";
-import { findSubject, type Selector } from "./subject.js";
+import { findSubject, type Selector, selectorOf } from "./subject.js";
 
 const MAX_GOAL = { characters: 65_536, bytes: 130_048 };
 
@@ -42,23 +42,59 @@ export interface Admission extends Partial<Grant>, Pick<SessionSpec, Passed> {
   origin?: string;
   workflowId?: string;
   parent?: Session;
+  /** Whoever sends its first turn may still change what `Opening` names. */
+  provisional?: boolean;
 }
+
+/** What the first turn of a provisional session decides. */
+export type Opening = Pick<Admission, "door" | "clientHasFiles" | "goal" | "context"> & { run?: Selector };
 
 /** Preauthorization: who, where, which version and which runtime. It creates the session, or audits its refusal. */
 export async function admit(services: Services, admission: Admission): Promise<Session> {
   const { store, vault } = services;
-  const { origin, parent, token } = admission;
-  try {
+  const { origin, token } = admission;
+  return audited(services, admission, async () => {
     const session =
       (origin === undefined ? undefined : await store.sessions.findByOrigin(origin)) ??
       (await create(services, admission));
     if (token && session.status === "created") await vault.keep(session.id, token);
     return session;
+  });
+}
+
+/** Admits a provisional session again, now that it is known what runs in it and who executes its file tools. */
+export async function readmit(services: Services, session: Session, opening: Opening): Promise<SessionSpec> {
+  const { user, container, catalog, environment, resource, branch, allowAgentToRequestUser, budget } = session;
+  const admission: Admission = {
+    ...{ user, catalog, environment, resource, branch, allowAgentToRequestUser, budget },
+    ...session.provisional,
+    ...opening,
+    place: { kind: container.kind, ref: container.path },
+    run: opening.run ?? selectorOf(session.subject),
+    goal: opening.goal || session.goal,
+    context: [...session.context, ...(opening.context ?? [])],
+    parent: session.parentId === undefined ? undefined : await services.store.sessions.get(session.parentId),
+  };
+  return audited(services, admission, () => specify(services, admission));
+}
+
+async function audited<Result>(
+  { store }: Services,
+  admission: Admission,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await work();
   } catch (error) {
     if (error instanceof DuetError && !/^(store_|fenced)/.test(error.code)) {
       const run = "inline" in admission.run ? "inline" : admission.run;
       const details = { code: error.code, place: admission.place?.ref, run, door: admission.door };
-      await store.audit.record({ action: "session_refused", user: admission.user, sessionId: parent?.id, details });
+      await store.audit.record({
+        action: "session_refused",
+        user: admission.user,
+        sessionId: admission.parent?.id,
+        details,
+      });
     }
     throw error;
   }
@@ -69,6 +105,13 @@ export function newWorkflowId(): string {
 }
 
 async function create(services: Services, admission: Admission): Promise<Session> {
+  const { origin, parent, workflowId = newWorkflowId() } = admission;
+  const spec = await specify(services, admission);
+  const { username } = await services.access.user(admission.user);
+  return services.store.sessions.create({ origin, workflowId, user: username, spec, parent }, checkBreadth);
+}
+
+async function specify(services: Services, admission: Admission): Promise<SessionSpec> {
   const { access, config, store } = services;
   const { parent, catalog = SHARED_CATALOG, context = [] } = admission;
   const user = await access.user(admission.user);
@@ -88,6 +131,7 @@ async function create(services: Services, admission: Admission): Promise<Session
   });
   const ownFiles = Boolean(admission.clientHasFiles || admission.directory);
   const { taskQueue, directory, branch, model, approveAll, resource, allowAgentToRequestUser, forkedFrom } = admission;
+  const asked = { privileges: admission.privileges, preApproved: admission.preApproved };
   const spec: SessionSpec = {
     goal,
     container,
@@ -97,7 +141,8 @@ async function create(services: Services, admission: Admission): Promise<Session
     environment: admission.environment ?? (isAgent && runtime === "workhorse" ? "chat" : "ambient"),
     chatStyle: flow.environment === "chat" || undefined,
     runtime,
-    ...grantFor({ subject, runtime, ownFiles, privileges: admission.privileges, preApproved: admission.preApproved }),
+    ...grantFor({ subject, runtime, ownFiles, ...asked }),
+    provisional: admission.provisional ? asked : undefined,
     composite: !isAgent && subject.from !== "inline" && !ownFiles && user !== LOCAL_OWNER,
     context,
     budget: parent ? parent.budget : budgetFor(services, admission.budget),
@@ -107,11 +152,7 @@ async function create(services: Services, admission: Admission): Promise<Session
   await authorize(services, { ...spec, user: user.username });
   if (parent) checkChain(parent, user, container);
   readAdditionalContext(flow.contextCategories, context);
-  const workflowId = admission.workflowId ?? newWorkflowId();
-  return store.sessions.create(
-    { origin: admission.origin, workflowId, user: user.username, spec, parent },
-    checkBreadth,
-  );
+  return spec;
 }
 
 function checkGoal(goal: string): string {

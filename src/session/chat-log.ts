@@ -1,6 +1,6 @@
 import type { LogEvent } from "../flow/types.js";
 import type { CallRef, Entry, Reply } from "../store/entries.js";
-import type { Session } from "../store/session-types.js";
+import type { Session, Subject } from "../store/session-types.js";
 import { DELEGATE_TOOL } from "../tools/names.js";
 
 /** One entry of GitLab's `ui_chat_log`. */
@@ -35,7 +35,7 @@ export class ChatLog {
   readonly #subsessions = new Map<CallRef, number>();
   readonly #isChat: boolean;
 
-  constructor(session: Pick<Session, "goal" | "createdAt" | "subject" | "chatStyle">) {
+  constructor(session: Pick<Session, "goal" | "createdAt" | "chatStyle"> & { subject: Pick<Subject, "type"> }) {
     this.#isChat = session.subject.type === "agent";
     const first: Fields =
       this.#isChat || session.chatStyle

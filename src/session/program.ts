@@ -45,16 +45,7 @@ export async function resolveProgram(services: Services, session: Session, ident
     visibility: Visibility,
   ): Promise<Program> => {
     const { resolutions, skipped } = await resolveDependencies(services, session, identity, versionId, visibility);
-    for (const { reference, refusal } of resolutions) {
-      if (!refusal) continue;
-      const details = { item_id: reference.itemId, version: reference.version, code: refusal.code };
-      await services.store.audit.record({
-        action: "reference_refused",
-        user: session.user,
-        sessionId: session.id,
-        details,
-      });
-    }
+    await auditRefusals(services, session, resolutions);
     const agents = includedAgents(resolutions);
     const flows = new Map<number, Program>();
     for (const resolution of resolutions) {
@@ -95,6 +86,23 @@ export async function resolveDependencies(
     }),
     skipped,
   };
+}
+
+export async function auditRefusals(
+  services: Services,
+  session: Session,
+  resolutions: readonly Resolution[],
+): Promise<void> {
+  for (const { reference, refusal } of resolutions) {
+    if (!refusal) continue;
+    const details = { item_id: reference.itemId, version: reference.version, code: refusal.code };
+    await services.store.audit.record({
+      action: "reference_refused",
+      user: session.user,
+      sessionId: session.id,
+      details,
+    });
+  }
 }
 
 export function bind({ flow, agents, skipped }: Program, workspaceAgents: readonly IncludedAgent[]): Flow {

@@ -17,6 +17,12 @@ export type Selector =
   /** The text of a flow that is in no catalog. It can include no catalog items. */
   | { inline: string };
 
+/** Selects exactly this again. */
+export function selectorOf(subject: Subject): Selector {
+  if (subject.from === "catalog") return { versionId: subject.versionId };
+  return subject.from === "inline" ? { inline: subject.source } : { item: subject.reference };
+}
+
 export async function findSubject(
   services: Services,
   catalog: CatalogStore,

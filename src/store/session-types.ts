@@ -58,6 +58,8 @@ export interface SessionSpec {
   budget?: Budget & { startedAt: number };
   depth: number;
   client?: ConnectedClient;
+  /** Set until its first turn admits it again: the privileges that its creator asked for, if any. */
+  provisional?: Partial<Pick<SessionSpec, "privileges" | "preApproved">>;
   /** The issue or merge request that it is about, and the thread there that started it. */
   resource?: { type: "issue" | "merge_request"; iid: number; discussionId?: string };
   allowAgentToRequestUser?: boolean;

@@ -60,7 +60,7 @@ export class SessionStore {
           workflow_id: session.workflowId,
           username: session.user,
           container: spec.container.path.toLowerCase(),
-          name: spec.subject.from === "foundational" ? spec.subject.reference : spec.subject.from,
+          name: nameOf(spec),
           parent_id: parent?.id,
           root_id: parent?.rootId,
           spec: JSON.stringify(spec),
@@ -137,8 +137,9 @@ export class SessionStore {
   async amend(session: SessionRef, changes: Partial<SessionSpec>): Promise<void> {
     await this.database.write(session.rootId, async (tx) => {
       const { spec } = await touch(tx, session.id).returning("spec").executeTakeFirstOrThrow();
+      const amended: SessionSpec = { ...JSON.parse(spec), ...changes };
       await touch(tx, session.id)
-        .set({ spec: JSON.stringify({ ...JSON.parse(spec), ...changes }) })
+        .set({ spec: JSON.stringify(amended), name: nameOf(amended) })
         .execute();
     });
   }
@@ -231,6 +232,10 @@ async function fence(tx: Db, id: number): Promise<void> {
 async function byOrigin(db: Db, origin: string): Promise<Session | undefined> {
   const row = await db.selectFrom("sessions").selectAll().where("origin", "=", origin).executeTakeFirst();
   return row && toSession(row);
+}
+
+function nameOf({ subject }: SessionSpec): string {
+  return subject.from === "foundational" ? subject.reference : subject.from;
 }
 
 function toSession(row: Selectable<Tables["sessions"]>): Session {
