@@ -30,7 +30,10 @@ export function screen(reply: unknown, instance: string, sight: (target: Target)
     if (typeof value !== "object" || value === null) return value;
     if (Array.isArray(value)) return (await Promise.all(value.map(visit))).filter((item) => item !== null);
     if (await isHidden(value as Record<string, unknown>)) return null;
-    const entries = Object.entries(value).map(async ([key, item]) => [key, await visit(item)]);
+    const entries = Object.entries(value)
+      // A project or group shows this secret to its maintainers, and the token may be one.
+      .filter(([key]) => key !== "runners_token")
+      .map(async ([key, item]) => [key, await visit(item)]);
     return Object.fromEntries(await Promise.all(entries));
   }
 

@@ -64,3 +64,17 @@ export const labelChanges = {
   add_labels: labels,
   remove_labels: labels,
 };
+
+/** Some models write every line break as a backslash and an n. In a text with real ones, that pair is meant. */
+export function withLineBreaks(markdown: string): string {
+  return markdown.includes("\n") ? markdown : markdown.replaceAll("\\n", "\n");
+}
+
+/** Models write null for "not given", also inside a list's items. */
+export function withoutNulls<T>(schema: z.ZodType<T>): z.ZodType<T> {
+  const given = (value: unknown): unknown =>
+    typeof value === "object" && value !== null
+      ? Object.fromEntries(Object.entries(value).filter(([, item]) => item !== null))
+      : value;
+  return z.preprocess(given, schema);
+}

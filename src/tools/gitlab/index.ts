@@ -1,8 +1,37 @@
 import type { Tool } from "../tool.js";
+import { commitTools } from "./commits.js";
+import { conflicts } from "./conflicts.js";
+import { discussionTools } from "./discussions.js";
+import { epicTools } from "./epics.js";
 import { issueTools } from "./issues.js";
+import { mergeRequestTools } from "./merge-requests.js";
+import { openEndedTools } from "./open-ended.js";
+import { pipelineTools } from "./pipelines.js";
+import { projectTools } from "./projects.js";
+import { repositoryTools } from "./repository.js";
+import { reviewContext } from "./review-context.js";
+import { searchTools } from "./search.js";
+import { submitReview } from "./submit-review.js";
+import { vulnerabilityTools } from "./vulnerabilities.js";
+import { vulnerabilityWriteTools } from "./vulnerability-writes.js";
+import { workItemWriteTools } from "./work-item-writes.js";
+import { workItemTools } from "./work-items.js";
 
-/** Every tool that calls GitLab. */
-export const gitlabTools: readonly Tool[] = [...issueTools];
+/** The tools that call GitLab, under the headings of their reference page. */
+export const GITLAB_TOOLS_BY_TOPIC: Readonly<Record<string, readonly Tool[]>> = {
+  Issues: issueTools,
+  "Merge requests and review": [...mergeRequestTools, ...discussionTools, submitReview, reviewContext, conflicts],
+  "Repositories in GitLab": [...repositoryTools, ...commitTools],
+  Pipelines: pipelineTools,
+  Search: searchTools,
+  "Work items": [...workItemTools, ...workItemWriteTools],
+  "Epics (paid tiers)": epicTools,
+  "Vulnerabilities (Ultimate tier)": [...vulnerabilityTools, ...vulnerabilityWriteTools],
+  "Projects, wikis and audit events": projectTools,
+  "The rest of GitLab's API": openEndedTools,
+};
+
+export const gitlabTools: readonly Tool[] = Object.values(GITLAB_TOOLS_BY_TOPIC).flat();
 
 const REASONS: [reason: string, names: string[]][] = [
   [
@@ -25,6 +54,12 @@ const REASONS: [reason: string, names: string[]][] = [
   [
     "It belongs to Orbit, GitLab's knowledge graph, which serves it over MCP. Configure that MCP server to use it.",
     ["query_graph", "get_graph_schema", "orbit_query_graph", "orbit_get_graph_schema"],
+  ],
+  ["It draws in GitLab's own chat window.", ["render_ui"]],
+  ["It is a timer in GitLab's own clients.", ["notify_me_when"]],
+  [
+    "It belongs to GitLab's older built-in planner, and does nothing in a flow.",
+    ["handover_tool", "request_user_clarification_tool"],
   ],
 ];
 

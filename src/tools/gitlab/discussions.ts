@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { ROLES } from "../../access/directory.js";
+import { findNote, isMarked, marked, type Note, postNote } from "../../gitlab/notes.js";
+import { type Query, segment } from "../../gitlab/paths.js";
+import { boolean, integer, text } from "../parameters.js";
+import type { Tool } from "../tool.js";
+import { gitLabTool, record } from "./declare.js";
+import { fileDiff, lineAt, linesOf, mergeRequest, positionOf, suggestsNothing } from "./diffs.js";
+import { noteBody, off, optional, withLineBreaks } from "./fields.js";
+import { invalid, MERGE_REQUEST, MERGE_REQUEST_BY_IDS } from "./locators.js";
+
+const SHOWN_LENGTH = 2000;
+
+const discussion = z.looseObject({
+  id: z.string(),
+  notes: z.array(
+    z.looseObject({
+      id: z.number(),
+      body: z.string(),
+      author: z.looseObject({ username: z.string() }),
+      resolvable: z.boolean().nullish(),
+      resolved: z.boolean().nullish(),
+      position: record.nullish(),
+    }),
+  ),
+});
+type Discussion = z.infer<typeof discussion>;
+
+function summarise({ id, notes }: Discussion): Query {
+  const [first] = notes;
+  return {
+    discussion_id: id,
+    resolved: first?.resolved ?? false,
+    author: first?.author.username,
+    file: first?.position?.new_path,
+    new_line: first?.position?.new_line,
+    old_line: first?.position?.old_line,
+    notes: notes.map(({ id, author, body }) => ({ id, author: author.username, body: body.slice(0, SHOWN_LENGTH) })),
+  };
+}
+
+function replied({ id }: Note): Query {
+  return { status: "success", note_id: id, message: "The reply was posted." };
+}
+
+function settled(resolved: boolean): Query {
+  return { status: "success", message: `The thread is ${resolved ? "resolved" : "open"}.` };
+}
+
+export const discussionTools: readonly Tool[] = [
+  gitLabTool({
+    name: "create_merge_request_diff_note",
+    catalogId: 92,
+    description: "Start a thread on one line of a merge request's changes.",
+    at: MERGE_REQUEST,
+    parameters: {
+      body: noteBody,
+      old_path: text.describe("The file's path before the change"),
+      new_path: text.describe("The file's path after the change"),
+      ...optional({
+        old_line: integer.describe("For a removed or unchanged line: its number before the change"),
+        new_line: integer.describe("For an added or unchanged line: its number after the change"),
+      }),
+    },
+    async run({ gitlab, place, args, callKey }) {
+      if (args.old_line === undefined && args.new_line === undefined) throw invalid("Give old_line, new_line or both.");
+      const request = await gitlab.get(mergeRequest, place.path);
+      const file = await gitlab.find(fileDiff, `${place.path}/diffs`, ({ new_path }) => new_path === args.new_path);
+      const lines = file ? linesOf(file) : [];
+      const line = lineAt(lines, args) ?? args;
+      if (line.new_line !== undefined && suggestsNothing(args.body, lines, line.new_line)) {
+        throw invalid("The suggestion is the same as the lines that it would replace.");
+      }
+      const body = { body: marked(args.body, callKey), position: positionOf(request, file ?? args, line) };
+      const path = `${place.path}/discussions`;
+      return { created_diff_note: await gitlab.json(record, { method: "POST", path, body, role: ROLES.reporter }) };
+    },
+    async recover({ gitlab, place, callKey }) {
+      const found = await gitlab.find(discussion, `${place.path}/discussions`, ({ notes }) =>
+        isMarked(notes[0]?.body, callKey),
+      );
+      return found && { created_diff_note: found };
+    },
+  }),
+  gitLabTool({
+    name: "list_mr_discussions",
+    catalogId: 99,
+    description: "List the threads of a merge request, with their ids and whether they are resolved.",
+    at: MERGE_REQUEST_BY_IDS,
+    parameters: {
+      only_from_author: text.optional().describe("Only threads that this username started"),
+      only_resolvable: off,
+    },
+    async run({ gitlab, place, args: { only_from_author: author, only_resolvable } }) {
+      const isWanted = ({ notes: [first] }: Discussion): boolean =>
+        first !== undefined &&
+        (!author || first.author.username.toLowerCase() === author.toLowerCase()) &&
+        (!only_resolvable || first.resolvable === true);
+      return (await gitlab.all(discussion, `${place.path}/discussions`)).filter(isWanted).map(summarise);
+    },
+  }),
+  gitLabTool({
+    name: "reply_to_discussion",
+    catalogId: 100,
+    description: "Reply in a thread of a merge request.",
+    at: MERGE_REQUEST_BY_IDS,
+    parameters: { discussion_id: text.pipe(z.string().min(1)), body: noteBody },
+    async run({ gitlab, place, args, callKey }) {
+      const body = withLineBreaks(args.body);
+      return replied(await postNote(gitlab, { on: place.path, discussionId: args.discussion_id, body, key: callKey }));
+    },
+    async recover({ gitlab, place, callKey }) {
+      const found = await findNote(gitlab, { on: place.path, key: callKey });
+      return found && replied(found);
+    },
+  }),
+  gitLabTool({
+    name: "set_discussion_resolved",
+    catalogId: 101,
+    description: "Resolve a thread of a merge request, or open it again.",
+    at: MERGE_REQUEST_BY_IDS,
+    parameters: { discussion_id: text, resolved: boolean.default(true) },
+    async run({ gitlab, place, args: { discussion_id, resolved } }) {
+      await gitlab.request({
+        method: "PUT",
+        path: `${place.path}/discussions/${segment(discussion_id)}`,
+        body: { resolved },
+      });
+      return settled(resolved);
+    },
+    async recover({ gitlab, place, args: { discussion_id, resolved } }) {
+      const { notes } = await gitlab.get(discussion, `${place.path}/discussions/${segment(discussion_id)}`);
+      return Boolean(notes[0]?.resolved) === resolved ? settled(resolved) : undefined;
+    },
+  }),
+];

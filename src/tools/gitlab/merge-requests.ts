@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { ROLES } from "../../access/directory.js";
+import type { Query } from "../../gitlab/paths.js";
+import { boolean, integer, text } from "../parameters.js";
+import type { Tool } from "../tool.js";
+import { gitLabTool, quotedUnder, readTool, record, under } from "./declare.js";
+import { ids, labelChanges, labels, list, markdown, oneOf, optional, scope, stateEvent } from "./fields.js";
+import { mutate } from "./graphql.js";
+import { MERGE_REQUEST, PROJECT } from "./locators.js";
+import { comments, earliest, fullPath, noteParameters, updates } from "./writes.js";
+
+const details = {
+  description: markdown,
+  assignee_ids: ids,
+  reviewer_ids: ids,
+  remove_source_branch: boolean,
+  squash: boolean,
+};
+
+const reviewed = z.object({ reviewers: z.array(z.object({ username: z.string() })) });
+
+export const mergeRequestTools: readonly Tool[] = [
+  readTool({
+    name: "get_merge_request",
+    catalogId: 20,
+    description: "Read one merge request: its title, description, branches, state and people, without its changes.",
+    at: MERGE_REQUEST,
+    result: quotedUnder("merge_request"),
+  }),
+  readTool({
+    name: "gitlab_merge_request_search",
+    catalogId: 35,
+    description: "List a project's newest 20 merge requests that match the filters.",
+    at: PROJECT,
+    parameters: optional({
+      author_username: text,
+      author_id: integer,
+      assignee_username: text,
+      assignee_id: integer,
+      reviewer_username: text,
+      reviewer_id: integer,
+      state: oneOf("opened", "closed", "locked", "merged", "all"),
+      milestone: text.describe("The milestone's title"),
+      labels,
+      search: text.describe("Words in the title or description"),
+      scope,
+    }),
+    path: "/merge_requests",
+    result: quotedUnder("merge_requests"),
+  }),
+  readTool({
+    name: "list_merge_request_diffs",
+    catalogId: 34,
+    description: "Read the changes of a merge request, as one diff for each file.",
+    at: MERGE_REQUEST,
+    path: "/diffs",
+    allPages: true,
+    result: under("diffs"),
+  }),
+  gitLabTool({
+    name: "create_merge_request",
+    catalogId: 8,
+    description: "Open a merge request between two branches that exist in GitLab.",
+    at: PROJECT,
+    parameters: { source_branch: text, target_branch: text, title: text, ...optional({ ...details, labels }) },
+    run: async ({ gitlab, place, args }) => ({
+      created_merge_request: await gitlab.json(record, {
+        method: "POST",
+        path: `${place.path}/merge_requests`,
+        body: args,
+      }),
+    }),
+    // Two branches have at most one open merge request. A mark would end up in the merge commit's message.
+    async recover(call) {
+      const { source_branch, target_branch, title } = call.args;
+      const query = { source_branch, target_branch, state: "opened", created_after: earliest(call).toISOString() };
+      const isOurs = (found: Query): boolean => found.title === title.trim();
+      const found = await call.gitlab.find(record, `${call.place.path}/merge_requests`, isOurs, { query });
+      return found && { created_merge_request: found };
+    },
+  }),
+  gitLabTool({
+    name: "update_merge_request",
+    catalogId: 44,
+    description: "Change, close or reopen a merge request. Whatever is not given stays as it is.",
+    at: MERGE_REQUEST,
+    parameters: optional({
+      title: text,
+      ...details,
+      ...labelChanges,
+      target_branch: text,
+      state_event: stateEvent,
+      milestone_id: integer,
+      discussion_locked: boolean,
+      allow_collaboration: boolean,
+    }),
+    ...updates("updated_merge_request", ROLES.developer),
+  }),
+  gitLabTool({
+    name: "add_merge_request_reviewers",
+    catalogId: 94,
+    description: "Ask people to review a merge request, besides those who already are its reviewers.",
+    at: MERGE_REQUEST,
+    parameters: { reviewer_usernames: list(text.pipe(z.string().overwrite((name) => name.replace(/^@/, "")))) },
+    async run({ gitlab, place: { target, id }, args: { reviewer_usernames: names } }) {
+      if (names.length === 0) return { requested_reviewers: [], message: "Nobody was named, so nothing changed." };
+      const input = {
+        projectPath: await fullPath(gitlab, target),
+        iid: id,
+        reviewerUsernames: names,
+        operationMode: "APPEND",
+      };
+      await mutate(gitlab, { name: "mergeRequestSetReviewers", input, target, role: ROLES.developer });
+      return { requested_reviewers: names };
+    },
+    async recover({ gitlab, place, args: { reviewer_usernames: names } }) {
+      const present = (await gitlab.get(reviewed, place.path)).reviewers.map(({ username }) => username.toLowerCase());
+      return names.every((name) => present.includes(name.toLowerCase())) ? { requested_reviewers: names } : undefined;
+    },
+  }),
+  readTool({
+    name: "list_all_merge_request_notes",
+    catalogId: 27,
+    description: "List every comment on a merge request, newest first.",
+    at: MERGE_REQUEST,
+    path: "/notes",
+    allPages: true,
+    result: under("notes"),
+  }),
+  gitLabTool({
+    name: "create_merge_request_note",
+    catalogId: 9,
+    description: "Comment on a merge request as a whole, or reply to one of its comments.",
+    at: MERGE_REQUEST,
+    parameters: noteParameters,
+    ...comments(under("created_merge_request_note")),
+  }),
+];

@@ -1,0 +1,193 @@
+import { z } from "zod";
+import { ROLES } from "../../access/directory.js";
+import { DuetError } from "../../errors.js";
+import type { GitLab } from "../../gitlab/client.js";
+import { ignoring } from "../../gitlab/http.js";
+import { pathOf, type Query } from "../../gitlab/paths.js";
+import { integer, text } from "../parameters.js";
+import type { Tool } from "../tool.js";
+import { type Call, gitLabTool, record } from "./declare.js";
+import { off, optional } from "./fields.js";
+import { JOB, type Locator, MERGE_REQUEST, PIPELINE, type Place, projectIn } from "./locators.js";
+import { inBatches } from "./remote-files.js";
+
+const MAX_JOBS = 20;
+
+/** Shared among the logs of all failed jobs, so that none is lost when the result is cut. */
+const TRACES_LENGTH = 120_000;
+
+const job = z.object({
+  id: z.number(),
+  name: z.string(),
+  web_url: z.string().optional(),
+  allow_failure: z.boolean().nullish(),
+});
+type Job = z.infer<typeof job>;
+
+const bridge = z.looseObject({
+  web_url: z.string().optional(),
+  downstream_pipeline: z.object({ web_url: z.string(), status: z.string() }).nullish(),
+});
+
+const PIPELINE_OR_MERGE_REQUEST: Locator = {
+  shape: MERGE_REQUEST.shape,
+  locate: (input, instance) =>
+    (String(input.url).includes("/-/pipelines/") ? PIPELINE : MERGE_REQUEST).locate(input, instance),
+};
+
+interface Failures {
+  pipeline: Place;
+  merge_request?: Query;
+  jobs: Job[];
+}
+
+async function failuresOf({ gitlab, place }: Call, skipAllowed = false): Promise<Failures> {
+  const merge_request = place.path.endsWith(`/pipelines/${place.id}`)
+    ? undefined
+    : await gitlab.get(record, place.path);
+  const pipeline = merge_request ? await latestPipeline(gitlab, place, merge_request) : place;
+  const jobs: Job[] = [];
+  for await (const failed of gitlab.each(job, `${pipeline.path}/jobs`, { query: { scope: ["failed"] } })) {
+    if (!(skipAllowed && failed.allow_failure) && jobs.push(failed) === MAX_JOBS) break;
+  }
+  return { pipeline, merge_request, jobs };
+}
+
+async function latestPipeline(gitlab: GitLab, place: Place, request: Query): Promise<Place> {
+  const [latest] = await gitlab.get(
+    z.array(z.object({ id: z.number(), project_id: z.number().optional() })),
+    `${place.path}/pipelines`,
+  );
+  if (!latest) throw new DuetError("gitlab_not_found", `Merge request !${place.id} has no pipeline.`);
+  // The pipeline of a merge request from a fork runs in the fork.
+  const { project_id: ref } = latest;
+  const target = ref && ref !== request.project_id ? ({ kind: "project", ref } as const) : place.target;
+  return { target, path: `${pathOf(target)}/pipelines/${latest.id}`, id: String(latest.id) };
+}
+
+function subjectOf({ pipeline, merge_request, jobs }: Failures): Query {
+  return { merge_request, pipeline_id: merge_request && jobs.length > 0 ? undefined : Number(pipeline.id) };
+}
+
+function jobList(jobs: readonly Job[], more: (index: number) => string): string {
+  if (jobs.length === 0) return "No job of this pipeline has failed.";
+  const tagged = jobs.map(
+    ({ name, id, web_url }, index) =>
+      `<job><job_name>${name}</job_name><job_id>${id}</job_id><job_url>${web_url}</job_url>${more(index)}</job>`,
+  );
+  return ["Failed jobs:", "<jobs>", ...tagged, "</jobs>"].join("\n");
+}
+
+/** The bridges of a pipeline. Each downstream pipeline is kept only if it is in the same project. */
+async function bridgesOf({ gitlab, place }: Call): Promise<z.infer<typeof bridge>[]> {
+  const isOwn = (address: string): boolean => address.toLowerCase().includes(`/${place.target.ref}/-/`.toLowerCase());
+  return (await gitlab.all(bridge, `${place.path}/bridges`)).map((found) => ({
+    ...found,
+    downstream_pipeline: isOwn(found.downstream_pipeline?.web_url ?? "") ? found.downstream_pipeline : null,
+  }));
+}
+
+const linted = z.looseObject({ includes: z.array(z.looseObject({ type: z.string() })).nullish() });
+
+export const pipelineTools: readonly Tool[] = [
+  gitLabTool({
+    name: "get_pipeline_failing_jobs",
+    catalogId: 81,
+    description: `List up to ${MAX_JOBS} failed jobs of a pipeline, given by its url, or of a merge request's latest pipeline.`,
+    at: PIPELINE_OR_MERGE_REQUEST,
+    parameters: { exclude_allow_failure: off.describe("Leave out jobs that are allowed to fail") },
+    async run(call) {
+      const failures = await failuresOf(call, call.args.exclude_allow_failure);
+      return { ...subjectOf(failures), failed_jobs: jobList(failures.jobs, () => "") };
+    },
+  }),
+  gitLabTool({
+    name: "get_pipeline_errors",
+    catalogId: 21,
+    description:
+      "Read the end of each failed job's log in a pipeline, given by its url, or in a merge request's latest pipeline.",
+    duetOnly: true,
+    at: PIPELINE_OR_MERGE_REQUEST,
+    async run(call) {
+      const failures = await failuresOf(call);
+      const traces = await inBatches(failures.jobs, async ({ id }) => {
+        const path = `${pathOf(failures.pipeline.target)}/jobs/${id}/trace`;
+        const log = (await call.gitlab.request({ path, keepEnd: true }).catch(ignoring(404)))?.text ?? "";
+        const share = Math.floor(TRACES_LENGTH / failures.jobs.length);
+        // From the start of a line, since half a secret is no longer recognised as one.
+        return log.length > share ? log.slice(-share).replace(/^.*\n/, "") : log;
+      });
+      return {
+        ...subjectOf(failures),
+        traces: jobList(failures.jobs, (index) => `<job_trace>\n${traces[index]}</job_trace>`),
+      };
+    },
+  }),
+  gitLabTool({
+    name: "get_job_logs",
+    catalogId: 19,
+    description: "Read the log of a CI job. Of a long log, the end is shown unless a range is given.",
+    at: JOB,
+    parameters: optional({
+      byte_offset: integer.pipe(z.number().int().min(0)),
+      byte_limit: integer.pipe(z.number().int().min(1)),
+    }),
+    output: { keep: "end", keepBytes: 150 * 1024 },
+    async run({ gitlab, place, args: { byte_offset, byte_limit } }) {
+      const whole = byte_offset === undefined && byte_limit === undefined;
+      const { text: log } = await gitlab.request({ path: `${place.path}/trace`, keepEnd: whole });
+      if (log === "") return `Job ${place.id} has no log.`;
+      // Cut here, since most versions of GitLab ignore a range.
+      return {
+        job_id: Number(place.id),
+        trace: Buffer.from(log).subarray(byte_offset).subarray(0, byte_limit).toString(),
+      };
+    },
+  }),
+  gitLabTool({
+    name: "get_downstream_pipelines",
+    catalogId: 96,
+    description: "List the pipelines that a pipeline started in its own project.",
+    at: PIPELINE,
+    run: async (call) =>
+      (await bridgesOf(call)).flatMap(({ downstream_pipeline: child }) =>
+        child ? [{ url: child.web_url, status: child.status }] : [],
+      ),
+  }),
+  gitLabTool({
+    name: "get_failing_bridge_jobs",
+    catalogId: 97,
+    description: "List a pipeline's failed trigger jobs, each with the pipeline that it started in the same project.",
+    at: PIPELINE,
+    run: async (call) =>
+      (await bridgesOf(call))
+        .filter(({ status }) => status === "failed")
+        .slice(0, MAX_JOBS)
+        .map(({ id, name, stage, failure_reason = null, downstream_pipeline }) => ({
+          id,
+          name,
+          stage,
+          failure_reason,
+          downstream_pipeline_url: downstream_pipeline?.web_url ?? null,
+        })),
+  }),
+  gitLabTool({
+    name: "ci_linter",
+    catalogId: 2,
+    description: "Check a CI configuration as it would run in a project. It changes nothing.",
+    at: projectIn("project_id"),
+    parameters: { content: text.describe("The text of a .gitlab-ci.yml"), ref: text.optional() },
+    async run({ gitlab, place, args }) {
+      const result = await gitlab.json(linted, {
+        method: "POST",
+        path: `${place.path}/ci/lint`,
+        body: args,
+        effect: "read",
+        role: ROLES.developer,
+      });
+      // An `include` could fetch a file from any project that the token can read.
+      const isLocal = result.includes?.every(({ type }) => type === "local" || type === "template");
+      return gitlab.guarded && !isLocal ? { ...result, merged_yaml: undefined, includes: undefined } : result;
+    },
+  }),
+];

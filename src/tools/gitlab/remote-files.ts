@@ -1,0 +1,41 @@
+import { isUtf8 } from "node:buffer";
+import { z } from "zod";
+import { DuetError } from "../../errors.js";
+import type { GitLab } from "../../gitlab/client.js";
+import { ignoring } from "../../gitlab/http.js";
+import { pathOf, segment, type Target } from "../../gitlab/paths.js";
+
+export interface RemoteFile {
+  target: Target;
+  ref: string;
+  path: string;
+}
+
+const AT_ONCE = 4;
+
+const encoded = z.object({ content: z.string() });
+
+export async function readBytes(gitlab: GitLab, { target, ref, path }: RemoteFile): Promise<Buffer> {
+  const address = `${pathOf(target)}/repository/files/${segment(path.replace(/^\.?\//, ""))}`;
+  return Buffer.from((await gitlab.get(encoded, address, { query: { ref } })).content, "base64");
+}
+
+export async function readText(gitlab: GitLab, file: RemoteFile): Promise<string> {
+  const bytes = await readBytes(gitlab, file);
+  if (isUtf8(bytes)) return bytes.toString();
+  throw new DuetError("not_text", `${file.path} is not UTF-8 text.`);
+}
+
+/** `undefined` for a file that is missing or is not text. */
+export async function readTextIfAny(gitlab: GitLab, file: RemoteFile): Promise<string | undefined> {
+  const bytes = await readBytes(gitlab, file).catch(ignoring(404));
+  return bytes && isUtf8(bytes) ? bytes.toString() : undefined;
+}
+
+/** Maps a few items at a time, which is quick and stays clear of GitLab's rate limits. */
+export async function inBatches<T, Result>(items: readonly T[], read: (item: T) => Promise<Result>): Promise<Result[]> {
+  const results: Result[] = [];
+  for (let at = 0; at < items.length; at += AT_ONCE)
+    results.push(...(await Promise.all(items.slice(at, at + AT_ONCE).map(read))));
+  return results;
+}
