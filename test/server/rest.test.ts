@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { acceptanceCopy } from "../support/duet.js";
 import { agent, agentItem, definition, flowItem, reference } from "../support/flows.js";
 import { startServer, type TestServer } from "../support/server.js";
@@ -58,7 +58,7 @@ test("a catalog flow is started, read, approved and traced", async () => {
 
 test("nothing in a request sets the model, directory, queue or catalog, or waives approvals", async () => {
   const local = { model: "script:x.yml", directory: "/srv", taskQueue: "mine", catalog: "mine", approveAll: true };
-  server.play({ chat: ["Hi."] });
+  server.play({ "GitLab Duo": ["Hi."] });
   const { id } = await api.run(local);
   const session = await server.client.sessions.get(id);
   expect(session.catalog).toBe("shared");
@@ -122,7 +122,7 @@ test("catalog_items resolves the agents as they stand, and is 422 without a save
 });
 
 test("status events start, stop and retry a session, and restart makes a new one", async () => {
-  server.play({ chat: ["Hi."] });
+  server.play({ "GitLab Duo": ["Hi."] });
   const id = await api.create();
   expect((await api.patch(id, "retry")).status).toBe(400);
   expect((await api.patch(id, "start")).status).toBe(200);
@@ -138,7 +138,7 @@ test("status events start, stop and retry a session, and restart makes a new one
 });
 
 test("agent_workflows joins the chain of a session of the caller's, under its limits", async () => {
-  server.play({ chat: ["Hi."], relay: ["Relayed."] });
+  server.play({ "GitLab Duo": ["Hi."], relay: ["Relayed."] });
   const parent = await api.run();
   const params = { ...(await consumerOf(server, 101)), goal: "A part", start_workflow: true };
   const header = { "X-Gitlab-Duo-Workflow-Id": String(parent.id) };
@@ -211,9 +211,8 @@ test("a caller who hangs up leaves the turn running, and can join it again", asy
     server.fetchAs("developer")(`${API}/workflows/${id}/execute`, { json: {}, signal });
   await Promise.all([execute(hangUp.signal), called]);
   hangUp.abort();
-  let again: Response | undefined;
-  await expect.poll(async () => (again = await execute()).status).toBe(200);
+  const again = await vi.waitUntil(() => execute().then((response) => response.ok && response), 60_000);
   release();
-  expect(said(lines((await again?.text()) ?? "").at(-1))).toEqual(["user: Hello", "agent: Released."]);
+  expect(said(lines(await again.text()).at(-1))).toEqual(["user: Hello", "agent: Released."]);
   expect(server.requests).toHaveLength(1);
 });

@@ -23,7 +23,7 @@ const APPROVE = { approval: { approval: {} } };
 
 test("gitlab-ai-provider completes a turn, a file read on its side, an approval and a second turn", async () => {
   server.play({
-    chat: [
+    "GitLab Duo": [
       { call: { read_file: { file_path: "notes.txt" } } },
       { call: { run_command: { command: "make test" } } },
       "The command said: {{ result }}",
@@ -63,7 +63,7 @@ test("gitlab-ai-provider completes a turn, a file read on its side, an approval 
 
 test("the client's own tools run on its side, and a decision covers only the calls that are open", async () => {
   const write = { create_file_with_contents: { file_path: "a.txt", contents: "A" } };
-  server.play({ chat: [{ call: write }, { call: { deploy: { to: "staging" } } }, "{{ result }}"] });
+  server.play({ "GitLab Duo": [{ call: write }, { call: { deploy: { to: "staging" } } }, "{{ result }}"] });
   const id = await api.create();
   const client = { mcpTools: [{ name: "deploy", description: "Deploys.", inputSchema: '{"properties":{"to":{}}}' }] };
   const open = (action: object) =>
@@ -132,7 +132,7 @@ test("a catalog flow ignores a definition and catalog agents in the request", as
 });
 
 test("a reply brings new context, and an incremental client is sent each message from the last it has", async () => {
-  server.play({ chat: ["One.", { say: "Two.", delay: "300ms" }] });
+  server.play({ "GitLab Duo": ["One.", { say: "Two.", delay: "300ms" }] });
   const id = await api.create();
   await api.turn(id, { goal: "First" });
   const additional_context = [{ category: "user_rule", content: "Be brief.", id: null, metadata: "{}" }];
@@ -148,7 +148,7 @@ test("a reply brings new context, and an incremental client is sent each message
 });
 
 test("an empty reply changes nothing", async () => {
-  server.play({ chat: ["Hi."] });
+  server.play({ "GitLab Duo": ["Hi."] });
   const id = await api.create();
   await api.turn(id, { goal: "Hello" });
   const before = await server.client.sessions.entries(id);
@@ -195,7 +195,7 @@ test("a close stops a turn, but a drop, a close as a pause begins and the server
 
 test("a call that a dropped client was executing is not sent to the next one", async () => {
   server.play({
-    chat: [{ call: { run_command: { command: "make deploy" } } }, { say: "{{ result }}", delay: "1500ms" }],
+    "GitLab Duo": [{ call: { run_command: { command: "make deploy" } } }, { say: "{{ result }}", delay: "1500ms" }],
   });
   const id = await api.create();
   const start = { goal: "Deploy", preapproved_tools: ["run_command"] };
@@ -218,12 +218,12 @@ test("stopWorkflow stops a turn, and the next message still reaches the agent", 
   socket.send(JSON.stringify({ stopWorkflow: { reason: "USER_ACTION_TRIGGERED_STOP" } }));
   expect(await closed).toMatchObject({ code: 1000, status: "STOPPED" });
 
-  server.play({ chat: ["Hi.", "You said: {{ message }}"] });
+  server.play({ "GitLab Duo": ["Hi.", "You said: {{ message }}"] });
   expect(said((await api.turn(id, { goal: "Never mind" })).last).at(-1)).toBe("agent: You said: Never mind");
 });
 
 test("a failure is the last checkpoint, and a malformed message closes with its cause", async () => {
-  server.play({ chat: [{ fail: { message: "The model is gone." } }] });
+  server.play({ "GitLab Duo": [{ fail: { message: "The model is gone." } }] });
   const failed = await api.turn(await api.create(), { goal: "Hello" });
   expect(failed.last.newCheckpoint).toMatchObject({ status: "FAILED", errors: [expect.stringContaining("is gone")] });
 
