@@ -1,5 +1,4 @@
-import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
+import { closeSync, openSync, readSync } from "node:fs";
 import type { z } from "zod";
 import { DuetError, messageOf } from "./errors.js";
 import { sentence, wordIssue } from "./flow/issues.js";
@@ -7,6 +6,9 @@ import { type Position, printable } from "./flow/problems.js";
 import { fileTooLarge, MAX_FILE_BYTES, type Path, YamlDocument, YamlError } from "./flow/yaml.js";
 
 const MAX_ISSUES_SHOWN = 20;
+
+/** Every read is decoded before the next begins, so they share one buffer. */
+const scratch = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
 
 const READ_FAILURES: Readonly<Record<string, string>> = {
   ENOENT: "there is no such file or directory",
@@ -29,16 +31,31 @@ export async function readYamlFile<Schema extends z.ZodType>(path: string, schem
   throw new DuetError("invalid_file", faults.slice(0, MAX_ISSUES_SHOWN).join("\n"));
 }
 
-/** Never reads past the size limit, so a huge file or an endless pipe costs nothing. */
 export async function readText(path: string): Promise<string> {
-  const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES })).catch((error: unknown) => {
-    throw unreadable(path, error);
-  });
+  const bytes = readStart(path);
   if (bytes.length > MAX_FILE_BYTES) throw fileTooLarge();
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw new YamlError("not_utf8", "The file is not UTF-8 text. Save it as UTF-8.");
+  }
+}
+
+/** Stops just past the size limit, so a huge file or an endless pipe costs nothing. For small files, streams take far longer. */
+function readStart(path: string): Buffer {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, "r");
+    let length = 0;
+    for (;;) {
+      const read = readSync(descriptor, scratch, length, scratch.length - length, null);
+      length += read;
+      if (read === 0 || length === scratch.length) return scratch.subarray(0, length);
+    }
+  } catch (error) {
+    throw unreadable(path, error);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 

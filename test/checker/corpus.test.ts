@@ -23,7 +23,7 @@ const CODES = {
 };
 
 describe.runIf(needs("shared"))("flows and agents from public repositories", () => {
-  let flows;
+  let flows = [];
   beforeAll(() => {
     const rows = readFileSync(join(corpus, "VERDICTS.tsv"), "utf8").trim().split("\n").slice(1);
     flows = rows.map((row) => {

@@ -230,6 +230,7 @@ const RULES = {
     ],
     ["no template", flow({ prompts: [prompt("", { prompt_template: undefined })] }), ["both:missing_key"]],
     ["bad Jinja", saying("{% if %}"), ["both:template_syntax"]],
+    ["a method call", saying("{{ goal.upper() }}"), ["warn:template_fails"]],
     ["an unknown include", saying("{% include 'mine.txt' %}"), ["both:unknown_include"]],
     ["one of GitLab's templates", saying("{% include 'common/rules/1.0.0.jinja' %}"), ["duet:unknown_include"]],
     [

@@ -7,7 +7,7 @@ import type { Includes } from "./includes.js";
 import { ALL_TARGETS, checkInput, type MainOutputs, type PlacedInput } from "./inputs.js";
 import { checkLogEvents } from "./log-events.js";
 import type { CheckOptions } from "./options.js";
-import { type CheckedPrompt, checkTemplate, checkVariables, findPrompt, howToSupply, useOf } from "./prompts.js";
+import { type CheckedPrompt, checkTemplate, checkVariables, findPrompt, howToSupply } from "./prompts.js";
 import { entriesOf, sound } from "./read.js";
 import type { Place } from "./report.js";
 import { findResponseSchema, type ResponseSchemas } from "./response-schemas.js";
@@ -199,8 +199,9 @@ function humanInput(written: Written<"humanInput">, place: Place, base: Base, fl
   const at = place.at("message_template");
   const message = checkTemplate(source, at, flow.options) ?? plainTemplate("");
   const names = new Set(base.inputs.map(({ name }) => name));
-  for (const name of [...message.variables].filter((variable) => !names.has(variable))) {
-    useOf(name, at).warn(
+  for (const [name, offset] of message.variableOffsets) {
+    if (names.has(name)) continue;
+    at.inText(offset).warn(
       "unknown_variable",
       `\`${name}\` is not one of the inputs of ${base.name}, so it prints nothing.${howToSupply(name, names)}`,
     );

@@ -32,7 +32,7 @@ const UNIT_PRIMITIVE =
 export interface CheckedPrompt {
   prompt: Prompt;
   /** Each variable, and where it is first used. Absent when a template could not be parsed. */
-  variables?: ReadonlyMap<string, Place>;
+  variables?: ReadonlyMap<string, { place: Place; offset: number }>;
 }
 
 /** By id. */
@@ -131,7 +131,7 @@ function compile(
   locate: Locate,
 ): CheckedPrompt {
   const messages: Prompt["messages"][number][] = [];
-  const variables = new Map<string, Place>();
+  const variables = new Map<string, { place: Place; offset: number }>();
   let parsed = templates !== undefined;
   for (const role of ROLES) {
     const given = templates?.[role];
@@ -141,7 +141,8 @@ function compile(
       parsed &&= template !== undefined;
       if (!template) continue;
       messages.push({ role, template });
-      for (const name of template.variables) if (!variables.has(name)) variables.set(name, place);
+      for (const [name, offset] of template.variableOffsets)
+        if (!variables.has(name)) variables.set(name, { place, offset });
     }
   }
   const prompt = { messages, timeoutSeconds: params?.timeout, stop: params?.stop && sound(params.stop) };
@@ -150,7 +151,11 @@ function compile(
 
 export function checkTemplate(source: string, place: Place, { shippedPrompts }: CheckOptions): Template | undefined {
   try {
-    return parseTemplate(source, { includes: shippedPrompts });
+    const template = parseTemplate(source, { includes: shippedPrompts });
+    for (const { message, offset } of template.refusals) {
+      place.inText(offset).warn("template_fails", `The run fails when it gets here. ${message}`);
+    }
+    return template;
   } catch (error) {
     if (!(error instanceof TemplateError)) throw error;
     // GitLab's templates are versioned files. Whether it has this one cannot be known here.
@@ -159,12 +164,6 @@ export function checkTemplate(source: string, place: Place, { shippedPrompts }: 
       error.code === "template_syntax" ? " Braces that are meant as text go inside {% raw %} and {% endraw %}." : "";
     return place.inText(error.offset)[mayBeGitLabs ? "duetRefuses" : "error"](error.code, error.message + advice);
   }
-}
-
-/** Points at the variable's first use inside `{{ }}` or `{% %}`. */
-export function useOf(name: string, template: Place): Place {
-  const use = new RegExp(`\\{[{%][^{}]{0,200}?(?<![\\w.])(?=${name.replace(/\W/g, ".")}\\b)`).exec(template.text ?? "");
-  return use ? template.inText(use.index + use[0].length) : template;
 }
 
 interface Reader {
@@ -183,9 +182,9 @@ export function checkVariables(
 ): void {
   if (!variables) return;
   const names = new Set(inputs.map(({ input }) => input.name));
-  for (const [name, template] of variables) {
+  for (const [name, use] of variables) {
     if (names.has(name) || AUTOMATIC.has(name) || supplied.get(name)) continue;
-    const place = useOf(name, template);
+    const place = use.place.inText(use.offset);
     const message = `\`${name}\` is not one of the inputs of ${component}.${howToSupply(name, names)}`;
     if (supplied.has(name))
       place.gitlabRefuses("unknown_variable", `${message} Duet supplies it, but GitLab refuses the flow.`);
