@@ -4,19 +4,13 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Checkouts, sandboxSetting, type Workspace } from "../src/checkout/index.js";
+import { median, type Row, timed } from "./measure.js";
 
 const FILES = 20_000;
 const COMMITS = 2_000;
 const FILES_PER_COMMIT = 10;
 const LINES = 60;
 const ROUNDS = 5;
-
-export interface Row {
-  name: string;
-  ratio: number;
-  atLeast: number;
-  detail: string;
-}
 
 /**
  * How much sooner a session has read its first file than `git clone` finishes. The clone goes through git's transport
@@ -103,14 +97,4 @@ function pathOf(file: number): string {
 
 function digest(text: string, bytes: number): string {
   return createHash("shake128", { outputLength: bytes }).update(text).digest("hex");
-}
-
-async function timed(work: () => unknown): Promise<number> {
-  const began = performance.now();
-  await work();
-  return performance.now() - began;
-}
-
-function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? Number.NaN;
 }
