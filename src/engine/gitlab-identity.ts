@@ -1,11 +1,8 @@
-import { z } from "zod";
 import { LOCAL_OWNER, type Project, ROLES, roleName } from "../access/directory.js";
 import { DuetError } from "../errors.js";
 import { createGitLab, type GitLab, type Needs, type Target } from "../gitlab/client.js";
-import { GitLabError } from "../gitlab/http.js";
+import { requirePush } from "../gitlab/protection.js";
 import type { Turn } from "./turn.js";
-
-const branchRules = z.object({ protected: z.boolean(), developers_can_push: z.boolean().default(false) });
 
 /** A person's own token needs no checks: GitLab makes them. The service token can do more than the person may. */
 export function gitLabFor(turn: Turn): GitLab {
@@ -51,22 +48,8 @@ async function requireAccess({ services, identity }: Turn, target: Target | unde
 export async function authorizePush(turn: Turn, project: Project, branch: string): Promise<void> {
   if (usesOwnToken(turn)) return;
   const target = { kind: "project", ref: project.path } as const;
-  await requireAccess(turn, target, { role: ROLES.developer, effect: "write" });
-  if (await isProtected(turn, project, branch))
-    await requireAccess(turn, target, { role: ROLES.maintainer, effect: "write" });
-}
-
-async function isProtected(turn: Turn, project: Project, branch: string): Promise<boolean> {
   const { gitlab } = turn.services.config;
-  if (!gitlab || !project.repository?.startsWith(`${gitlab.url}/`)) return branch === project.defaultBranch;
-  const path = `/projects/${encodeURIComponent(project.path)}/repository/branches/${encodeURIComponent(branch)}`;
-  return gitLabFor(turn)
-    .get(branchRules, path)
-    .then(
-      (rules) => rules.protected && !rules.developers_can_push,
-      (error: unknown) => {
-        if (error instanceof GitLabError && error.status === 404) return false;
-        throw error;
-      },
-    );
+  if (gitlab && project.repository?.startsWith(`${gitlab.url}/`)) return requirePush(gitLabFor(turn), target, branch);
+  const role = branch === project.defaultBranch ? ROLES.maintainer : ROLES.developer;
+  await requireAccess(turn, target, { role, effect: "write" });
 }

@@ -1,8 +1,8 @@
-import picomatch from "picomatch";
 import { z } from "zod";
 import { ROLES } from "../../access/directory.js";
 import { ignoring } from "../../gitlab/http.js";
 import { pathOf, type Query, segment, type Target } from "../../gitlab/paths.js";
+import { requirePush } from "../../gitlab/protection.js";
 import { text } from "../parameters.js";
 import type { Tool } from "../tool.js";
 import { type Args, type Call, gitLabTool, record } from "./declare.js";
@@ -43,41 +43,8 @@ type Commit = Call<Args<typeof commitParameters>>;
 
 const branchRecord = z.looseObject({ commit: z.looseObject({ id: z.string() }) });
 
-const protection = z.object({
-  name: z.string(),
-  push_access_levels: z.array(
-    z.object({
-      access_level: z.number().nullable(),
-      user_id: z.number().nullish(),
-      group_id: z.number().nullish(),
-      deploy_key_id: z.number().nullish(),
-    }),
-  ),
-});
-
 function findBranch({ gitlab, place }: Call, name: string): Promise<z.infer<typeof branchRecord> | undefined> {
   return gitlab.get(branchRecord, `${place.path}/repository/branches/${segment(name)}`).catch(ignoring(404));
-}
-
-/** The role that pushing to a branch takes. The token may be allowed past a protection that the person is not. */
-async function roleToPush({ gitlab, place }: Call, branch: string): Promise<number> {
-  await gitlab.require(place.target, ROLES.developer);
-  if (!gitlab.guarded) return ROLES.developer;
-  // A token that may not list the rules is no Maintainer, so GitLab holds it to them itself.
-  const rules = (await gitlab.unguarded.all(protection, `${place.path}/protected_branches`).catch(ignoring(403))) ?? [];
-  const matching = rules.filter(
-    ({ name }) =>
-      name === branch ||
-      picomatch.isMatch(branch, name, { bash: true, dot: true, nobrace: true, noextglob: true, nonegate: true }),
-  );
-  if (matching.length === 0) return ROLES.developer;
-  // The most permissive rule counts. One that names a user, a group or a key says nothing about roles.
-  const roles = matching
-    .flatMap(({ push_access_levels }) => push_access_levels)
-    .flatMap(({ access_level, user_id, group_id, deploy_key_id }) =>
-      access_level && !(user_id || group_id || deploy_key_id) ? [access_level] : [],
-    );
-  return Math.min(ROLES.owner, ...roles);
 }
 
 function branchOf({ args, startedAt }: Commit): string {
@@ -139,14 +106,12 @@ export const commitTools: readonly Tool[] = [
     description: "Create a branch in a repository in GitLab.",
     at: PROJECT,
     parameters: { branch: text, ref: text.describe("The branch or commit that it starts from") },
-    async run(call) {
-      const { gitlab, place, args } = call;
-      const role = await roleToPush(call, args.branch);
+    async run({ gitlab, place, args }) {
+      await requirePush(gitlab, place.target, args.branch);
       const branch = await gitlab.json(record, {
         method: "POST",
         path: `${place.path}/repository/branches`,
         body: args,
-        role,
       });
       return { status: "success", branch };
     },
@@ -166,7 +131,7 @@ export const commitTools: readonly Tool[] = [
       const { gitlab, place, args } = call;
       const { commit_message, author_email, author_name, start_project } = args;
       const branch = branchOf(call);
-      const role = await roleToPush(call, branch);
+      await requirePush(gitlab, place.target, branch);
       const exists = Boolean(args.branch && (await findBranch(call, branch)));
       const source = start_project && !exists ? targetFrom("project", start_project) : place.target;
       await gitlab.require(source, ROLES.reporter);
@@ -175,7 +140,7 @@ export const commitTools: readonly Tool[] = [
       const actions = await wholeFiles(args.actions, (path) => readText(gitlab, { target: source, ref, path }));
       const from: Query = source === place.target ? start : { ...start, start_project: String(source.ref) };
       const body = { branch, commit_message, actions, author_email, author_name, ...from };
-      await gitlab.request({ method: "POST", path: `${place.path}/repository/commits`, body, role });
+      await gitlab.request({ method: "POST", path: `${place.path}/repository/commits`, body });
       return { status: "success", branch };
     },
     async recover(call) {
