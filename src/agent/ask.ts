@@ -40,7 +40,7 @@ export async function askModel(turn: Turn, component: Prompted, question: Questi
   turn.checkSteps();
   const model = await turn.host.model(turn.session, component.modelTags);
   const prompt = await renderPrompt(turn, component, question.own);
-  await fitHistory(turn, component);
+  await fitHistory(turn, component, model);
   const instruction: Message[] = question.instruction ? [{ role: "user", text: question.instruction }] : [];
 
   const began = performance.now();
@@ -118,13 +118,12 @@ async function pauseOrFail(turn: Turn, error: ModelError): Promise<TurnEnd> {
   return { kind: "pauses", ms, reason: `will call the model again after ${error.code}` };
 }
 
-/** Summarises, and then cuts, a history that is outgrowing the default model's window. */
-async function fitHistory(turn: Turn, { compaction }: Prompted): Promise<void> {
+/** Summarises, and then cuts, a history that is outgrowing its window. The default model summarises, if there is one. */
+async function fitHistory(turn: Turn, { compaction }: Prompted, own: Model): Promise<void> {
   const model = await turn.host.model(turn.session).catch((error: unknown) => {
-    if (error instanceof DuetError && error.code === "model_not_set") return undefined;
+    if (error instanceof DuetError && error.code === "model_not_set") return own;
     throw error;
   });
-  if (!model) return;
   let usage: Usage | undefined;
   const summarize = (messages: Message[]): Promise<string | undefined> =>
     complete(turn, model, "summary", { messages, tools: [], toolChoice: "auto" }).then(
@@ -137,7 +136,8 @@ async function fitHistory(turn: Turn, { compaction }: Prompted): Promise<void> {
         throw error;
       },
     );
-  const { contextWindow } = model;
+  // Both models have to read it.
+  const contextWindow = Math.min(model.contextWindow, own.contextWindow);
   const summarized = await compact(turn.thread.history, compaction, { contextWindow, summarize });
   if (summarized) {
     await turn.append([{ kind: "compacted", edit: summarized, summarized: true, usage }], {

@@ -31,6 +31,20 @@ export function failed(call: CallRef, code: string, text: string): Result {
   return { kind: "result", call, ok: false, code, text };
 }
 
+export const CUT_OFF = "Not run: the reply was cut off for its length.";
+
+/** Answers every call of a reply with one refusal, which a `message` to the model may follow. */
+export async function refuseCalls(
+  turn: Turn,
+  { reply }: Exchange,
+  code: string,
+  refusal: string,
+  message?: string,
+): Promise<void> {
+  const results = reply.calls.map((_, index) => failed(callRef(reply, index), code, refusal));
+  await turn.append(message ? [...results, { kind: "message", from: "engine", text: message }] : results);
+}
+
 /** Gives every call of a reply its result, or returns what the turn has to wait for first. */
 export async function settleCalls(turn: Turn, exchange: Exchange, rules: CallRules): Promise<TurnEnd | undefined> {
   const { reply, results } = exchange;
@@ -60,17 +74,18 @@ export async function settleCalls(turn: Turn, exchange: Exchange, rules: CallRul
   if (invalid.length + refusals.length + resumed.length > 0) await turn.append([...invalid, ...refusals, ...resumed]);
 
   const waits: Suspended[] = [];
-  const run = async (call: Ready): Promise<void> => {
-    const suspended = await execute(turn, exchange, call);
-    if (suspended) waits.push(suspended);
+  const runInOrder = async (calls: readonly Ready[]): Promise<void> => {
+    for (const call of calls) {
+      const suspended = await execute(turn, exchange, call);
+      if (suspended) return void waits.push(suspended);
+    }
   };
-  if (rules.inOrder) {
-    for (const call of ready) if (waits.length === 0) await run(call);
-  } else {
-    // Every call gets to journal its result before a failure of one ends the turn.
-    const failure = (await Promise.allSettled(ready.map(run))).find((outcome) => outcome.status === "rejected");
-    if (failure) throw failure.reason;
-  }
+  // A change to the plan builds on the one before it, so those calls never run side by side.
+  const isOrdered = ({ tool }: Ready): boolean => rules.inOrder || !tool.privilege;
+  const lanes = [ready.filter(isOrdered), ...ready.filter((call) => !isOrdered(call)).map((call) => [call])];
+  // Every call gets to journal its result before a failure of one ends the turn.
+  const failure = (await Promise.allSettled(lanes.map(runInOrder))).find((outcome) => outcome.status === "rejected");
+  if (failure) throw failure.reason;
   const starts = waits.flatMap(({ start }) => start ?? []);
   if (starts.length > 0) return { kind: "starts", children: starts };
   return waits.length > 0 ? { kind: "awaits", children: waits.map(({ sessionId }) => sessionId) } : undefined;
@@ -134,7 +149,7 @@ async function execute(turn: Turn, exchange: Exchange, { ref, tool, input }: Rea
 
   let plan: readonly Task[] | undefined;
   const context = toolContext(turn, ref, new Date(exchange.intents.get(ref)?.at ?? Date.now()), (tasks) => {
-    plan = turn.shared.plan = tasks;
+    plan = tasks;
   });
   const clean = (text: string): string => cleanOutput(text, tool.output, turn.secrets);
   let result: Result;
@@ -154,7 +169,7 @@ async function execute(turn: Turn, exchange: Exchange, { ref, tool, input }: Rea
     result = { ...failed(ref, code, [clean(messageOf(error)), output].filter(Boolean).join("\n")), output };
   }
   const ms = Math.round(performance.now() - began);
-  const planned: NewEntry[] = plan ? [{ thread: SHARED, kind: "plan", tasks: turn.shared.plan }] : [];
+  const planned: NewEntry[] = plan ? [{ thread: SHARED, kind: "plan", tasks: plan }] : [];
   await turn.append([{ ...result, ms }, ...planned]);
   turn.did(`${tool.name}: ${result.code ?? "ok"}, ${ms} ms`);
   return undefined;

@@ -1,16 +1,18 @@
 import { askModel } from "../agent/ask.js";
 import { DuetError } from "../errors.js";
 import type { HumanInput, OneOff, Step, SubFlow } from "../flow/types.js";
-import { parseJson, toPlain, toText, type Value, type ValueMap } from "../flow/values.js";
+import { isMap, parseJson, toPlain, toText, type Value, type ValueMap } from "../flow/values.js";
 import { bind, programAt } from "../session/program.js";
 import { type EntryBody, type NewEntry, type Result, SHARED } from "../store/entries.js";
 import { offerOf } from "../tools/registry.js";
 import type { TurnEnd } from "../workflows/protocol.js";
-import { settleCalls } from "./calls.js";
+import { CUT_OFF, refuseCalls, settleCalls } from "./calls.js";
 import { callRef, type Exchange, isSettled } from "./thread.js";
 import { openToolbox } from "./toolbox.js";
 import type { Turn } from "./turn.js";
 import { enter, threadName } from "./visits.js";
+
+const UNREADABLE = ["missing_input", "bad_input_path"];
 
 /** One tool call with no model. Its failure is an output, not the flow's end. */
 export async function runStep(turn: Turn, step: Step): Promise<TurnEnd> {
@@ -18,16 +20,22 @@ export async function runStep(turn: Turn, step: Step): Promise<TurnEnd> {
   const toolbox = await openToolbox(turn, [step.tool]);
   if (!toolbox.has(name))
     throw new DuetError("tool_unavailable", `The step ${step.name} needs ${name}, which this session may not use.`);
-  const finish = (ok: boolean, response: string | undefined, error: string | null): Promise<TurnEnd> =>
-    turn.leave({ execution_result: ok ? "success" : "failed", tool_responses: response ?? null, error }, { steps: 1 });
+  const finish = (error: string | null, response?: string, also?: EntryBody[]): Promise<TurnEnd> =>
+    turn.leave(
+      { execution_result: error === null ? "success" : "failed", tool_responses: response ?? null, error },
+      { steps: 1, also },
+    );
 
   if (!turn.thread.exchange) {
     turn.checkSteps();
     const inputs = await turn.read(step.inputs).catch((error: unknown) => {
-      if (error instanceof DuetError && error.code.includes("input")) return error;
+      if (error instanceof DuetError && UNREADABLE.includes(error.code)) return error;
       throw error;
     });
-    if (inputs instanceof DuetError) return finish(false, undefined, inputs.message);
+    if (inputs instanceof DuetError) {
+      const message = `The step ${step.name} could not call ${name}. ${inputs.message}`;
+      return finish(inputs.message, undefined, [{ kind: "notice", code: inputs.code, message }]);
+    }
     const args = { ...(toPlain(inputs) as Record<string, unknown>), ...step.tool.options };
     await turn.append([{ kind: "reply", text: "", calls: [{ id: `step-${turn.visit.visit}`, name, args }] }]);
   }
@@ -35,7 +43,7 @@ export async function runStep(turn: Turn, step: Step): Promise<TurnEnd> {
   const waiting = await settleCalls(turn, exchange, { toolbox });
   if (waiting) return waiting;
   const [{ ok, text, output }] = resultsOf(exchange) as [Result];
-  return finish(ok, ok ? text : output, ok ? null : text);
+  return ok ? finish(null, text) : finish(text, output);
 }
 
 /** One batch of tool calls that a model writes, and corrects if any of them fails. */
@@ -45,10 +53,11 @@ export async function runOneOff(turn: Turn, oneOff: OneOff): Promise<TurnEnd> {
   for (;;) {
     const { exchange, repliesInVisit: attempts } = turn.thread;
     if (!exchange || exchange.followed) {
-      const pause = await askModel(turn, oneOff, { tools });
+      const pause = await askModel(turn, oneOff, { tools, reject: ({ cutOff }) => (cutOff ? "cut_off" : undefined) });
       if (pause) return pause;
       continue;
     }
+    if (exchange.reply.rejected && !isSettled(exchange)) await refuseCalls(turn, exchange, "cut_off", CUT_OFF);
     const waiting = isSettled(exchange) ? undefined : await settleCalls(turn, exchange, { toolbox, inOrder: true });
     if (waiting) return waiting;
 
@@ -58,7 +67,7 @@ export async function runOneOff(turn: Turn, oneOff: OneOff): Promise<TurnEnd> {
     const outputs = batchOutputs(exchange, results);
     const say = (text: string): EntryBody => ({ kind: "message", from: "engine", text });
     if (errors.length === 0) {
-      const parsed = Object.assign({}, ...results.map(({ text }) => jsonObject(text)));
+      const parsed = Object.fromEntries(results.flatMap(({ text }) => Object.entries(jsonObject(text))));
       return turn.leave(
         { ...outputs, execution_result: "success", parsed_responses: parsed },
         { also: [say("Every tool call succeeded.")] },
@@ -160,9 +169,10 @@ function batchOutputs({ reply: { calls } }: Exchange, results: readonly Result[]
   };
 }
 
-function jsonObject(text: string): Value {
+function jsonObject(text: string): ValueMap {
   try {
-    return text.trimStart().startsWith("{") ? parseJson(text) : {};
+    const value = parseJson(text);
+    return isMap(value) ? value : {};
   } catch {
     return {};
   }

@@ -29,7 +29,7 @@ export async function runTurn(host: Host, session: Session, input: TurnInput, co
   const program = await resolveProgram(services, session, identity);
 
   const thread = new Thread();
-  const shared = new SharedState(services.config, session, program.flow);
+  const shared = new SharedState({ config: services.config, session, identity, program });
   let visit: Entry<"entered"> | undefined;
   for (const entry of await journal.read(session.id, { threads: [SHARED, position.thread] })) {
     (entry.thread === SHARED ? shared : thread).apply(entry);

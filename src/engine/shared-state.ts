@@ -1,11 +1,9 @@
-import type { Config } from "../config/index.js";
 import { type ContextEnvelope, readAdditionalContext } from "../flow/additional-context.js";
-import type { Flow, IncludedAgent } from "../flow/types.js";
+import type { IncludedAgent } from "../flow/types.js";
 import { merge, type ValueMap } from "../flow/values.js";
-import { sessionUrl } from "../session/links.js";
 import type { Entry } from "../store/entries.js";
-import type { Session } from "../store/session-types.js";
 import type { Task } from "../tools/tool.js";
+import { platformContext, type Setting } from "./platform-context.js";
 
 /** What every thread of a session sees, rebuilt from the journal's shared entries. */
 export class SharedState {
@@ -16,17 +14,13 @@ export class SharedState {
   readonly warned = new Set<string>();
   workspaceAgents: readonly IncludedAgent[] | undefined;
   /** The newest additional context. */
-  envelopes: readonly ContextEnvelope[];
+  envelopes: readonly ContextEnvelope[] = [];
   #platform: ValueMap;
   readonly #written = new Map<string, ValueMap>();
 
-  constructor(
-    config: Config,
-    session: Session,
-    private readonly root: Flow,
-  ) {
-    this.envelopes = session.context;
-    this.#platform = { ...platformContext(config, session), inputs: this.#inputs(session.context) };
+  constructor(private readonly setting: Setting) {
+    this.#platform = platformContext(setting);
+    this.#receive(setting.session.context);
   }
 
   apply(entry: Entry): void {
@@ -37,8 +31,7 @@ export class SharedState {
         break;
       }
       case "additional_context":
-        this.envelopes = entry.envelopes;
-        this.#platform = merge(this.#platform, { inputs: this.#inputs(entry.envelopes) });
+        this.#receive(entry.envelopes);
         break;
       case "flow_status":
         this.status = entry.status;
@@ -63,36 +56,9 @@ export class SharedState {
     return merge(this.#platform, this.#written.get(scope.join("/")) ?? {});
   }
 
-  #inputs(envelopes: readonly ContextEnvelope[]): ValueMap {
-    return readAdditionalContext(this.root.contextCategories, envelopes).inputs;
+  #receive(envelopes: readonly ContextEnvelope[]): void {
+    const { inputs } = readAdditionalContext(this.setting.program.flow.contextCategories, envelopes);
+    this.envelopes = envelopes;
+    this.#platform = merge(this.#platform, { inputs });
   }
-}
-
-function platformContext(config: Config, session: Session): ValueMap {
-  const { container } = session;
-  const project = container.kind === "project" ? container : undefined;
-  const namespacePath = project ? project.path.replace(/\/[^/]*$/, "") : container.path;
-  return {
-    goal: session.goal,
-    project_id: project?.id ?? null,
-    project_path: project?.path ?? null,
-    project_http_url_to_repo: project?.repository ?? null,
-    project_default_branch: project?.defaultBranch ?? null,
-    namespace: {
-      id: project ? (project.namespaceId ?? null) : container.id,
-      name: namespacePath.replace(/.*\//, ""),
-      description: "",
-      web_url: config.gitlab ? `${config.gitlab.url}/${namespacePath}` : null,
-    },
-    workflow_id: String(session.id),
-    session_url: sessionUrl(config, session.id) ?? null,
-    current_date: new Date(session.createdAt).toISOString().slice(0, 10),
-    gitlab_instance_type: config.gitlab
-      ? config.gitlab.url === "https://gitlab.com"
-        ? "GitLab.com (SaaS)"
-        : "Self-Managed"
-      : "Unknown",
-    gitlab_instance_url: config.gitlab?.url ?? "Unknown",
-    gitlab_instance_version: "Unknown",
-  };
 }

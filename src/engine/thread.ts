@@ -50,6 +50,7 @@ export class Thread {
         this.exchange = undefined;
         this.requests = [];
         this.repliesInVisit = 0;
+        this.rejections = [];
         break;
       case "left":
         this.left.set(entry.visit, entry);

@@ -4,7 +4,6 @@ import { type FlowState, readInputs } from "../flow/state.js";
 import type { Component, Flow, Input } from "../flow/types.js";
 import { merge, type Value, type ValueMap } from "../flow/values.js";
 import type { Identity } from "../session/authorize.js";
-import { ChatLog } from "../session/chat-log.js";
 import type { Program } from "../session/program.js";
 import type { Services } from "../session/services.js";
 import { type Entry, type EntryBody, type NewEntry, SHARED } from "../store/entries.js";
@@ -12,10 +11,11 @@ import type { Claim, Effects } from "../store/journal.js";
 import type { Session } from "../store/session-types.js";
 import { redact } from "../tools/redact.js";
 import { requestIdOf, type TurnEnd } from "../workflows/protocol.js";
+import { NO_CONVERSATIONS, readConversations } from "./conversations.js";
 import type { Host } from "./host.js";
 import type { SharedState } from "./shared-state.js";
-import { Thread } from "./thread.js";
-import { enter, threadName } from "./visits.js";
+import type { Thread } from "./thread.js";
+import { enter } from "./visits.js";
 
 const MAX_SUMMARY_LENGTH = 300;
 
@@ -159,39 +159,12 @@ export class Turn {
     return enter(returning, { scope: scope.slice(0, -1), visit, returning: true });
   }
 
-  /** Histories and the chat log are read from the store only for the rare flow that asks for them. */
   async #state(inputs: readonly Input[], unwritten: ValueMap): Promise<FlowState> {
-    const targets = new Set(inputs.map((input) => input.kind === "key" && input.key.target));
-    const { scope } = this.visit;
-    const state: FlowState = {
-      context: merge(this.shared.context(scope), unwritten),
-      status: this.shared.status,
-      conversation_history: {},
-      ui_chat_log: [],
-      agent_context_limits: {},
-    };
-    if (!targets.has("conversation_history") && !targets.has("ui_chat_log") && !targets.has("agent_context_limits"))
-      return state;
-
-    const log = new ChatLog(this.session);
-    const threads = new Map<string, Thread>();
-    const prefix = threadName(scope, "");
-    for (const entry of await this.services.store.journal.read(this.session.id)) {
-      log.add(entry);
-      if (entry.thread === SHARED || !entry.thread.startsWith(prefix)) continue;
-      const name = entry.thread.slice(prefix.length);
-      threads.set(name, threads.get(name) ?? new Thread());
-      threads.get(name)?.apply(entry);
-    }
-    const { contextWindow } = await this.host.model(this.session);
-    const talkers = [...threads].filter(
-      ([, { history, visit }]) => history.length > 0 && visit?.type !== "DeterministicStepComponent",
-    );
+    const readsConversations = inputs.some((input) => input.kind === "key" && input.key.target in NO_CONVERSATIONS);
     return {
-      ...state,
-      ui_chat_log: JSON.parse(JSON.stringify(log.messages)),
-      conversation_history: Object.fromEntries(talkers.map(([name, { history }]) => [name, history.map(historyValue)])),
-      agent_context_limits: Object.fromEntries(talkers.map(([name]) => [name, contextWindow])),
+      context: merge(this.shared.context(this.visit.scope), unwritten),
+      status: this.shared.status,
+      ...(readsConversations ? await readConversations(this) : NO_CONVERSATIONS),
     };
   }
 }
@@ -207,11 +180,4 @@ export interface Leaving {
 export function endOf({ next, route }: Extract<EntryBody, { kind: "left" }>, from: Entry<"entered">): TurnEnd {
   if (route === "abort") throw new DuetError("aborted", `The flow routed from ${from.agent} to abort.`);
   return next ? { kind: "moved", to: next } : { kind: "done" };
-}
-
-function historyValue(message: Thread["history"][number]): Value {
-  if (message.role === "tool") return { type: "tool", content: message.text, tool_call_id: message.callId };
-  if (message.role !== "assistant") return { type: "human", content: message.text };
-  const calls = message.calls.map(({ name, args, id }) => ({ name, args: args as Value, id }));
-  return { type: "ai", content: message.text, tool_calls: calls };
 }

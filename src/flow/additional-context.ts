@@ -52,6 +52,10 @@ export const TEXT_CATEGORIES: ReadonlySet<string> = new Set([
   "agent_user_environment",
 ]);
 
+/** A flow that declares one of these gets it from Duet, whoever starts the session. */
+export const STANDARD_CONTEXT = "agent_platform_standard_context";
+export const RESOURCE_CONTEXT = "agent_platform_resource_context";
+
 const SKILLS = { id: "agent-skills-instructions", category: "workspace_agent_skills" };
 
 /** What `context:inputs` gets from the envelopes. Throws `bad_context`. */

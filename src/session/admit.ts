@@ -139,7 +139,7 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
     catalog,
     door: admission.door,
     environment: admission.environment ?? (isAgent && runtime === "workhorse" ? "chat" : "ambient"),
-    chatStyle: flow.environment === "chat" || undefined,
+    chatStyle: flow.environment !== "ambient" || undefined,
     runtime,
     ...grantFor({ subject, runtime, ownFiles, ...asked }),
     provisional: admission.provisional ? asked : undefined,

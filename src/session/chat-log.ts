@@ -1,6 +1,6 @@
 import type { LogEvent } from "../flow/types.js";
 import type { CallRef, Entry, Reply } from "../store/entries.js";
-import type { Session, Subject } from "../store/session-types.js";
+import type { Session } from "../store/session-types.js";
 import { DELEGATE_TOOL } from "../tools/names.js";
 
 /** One entry of GitLab's `ui_chat_log`. */
@@ -33,14 +33,11 @@ export class ChatLog {
   readonly #visits = new Map<string, Entry<"entered">>();
   readonly #replies = new Map<string, { count: number; last: Reply }>();
   readonly #subsessions = new Map<CallRef, number>();
-  readonly #isChat: boolean;
 
-  constructor(session: Pick<Session, "goal" | "createdAt" | "chatStyle"> & { subject: Pick<Subject, "type"> }) {
-    this.#isChat = session.subject.type === "agent";
-    const first: Fields =
-      this.#isChat || session.chatStyle
-        ? { message_type: "user", content: session.goal }
-        : { message_type: "tool", content: `Starting Flow: ${session.goal}` };
+  constructor(session: Pick<Session, "goal" | "createdAt" | "chatStyle">) {
+    const first: Fields = session.chatStyle
+      ? { message_type: "user", content: session.goal }
+      : { message_type: "tool", content: `Starting Flow: ${session.goal}` };
     this.messages.push(message({ ...first, message_id: "start" }, session.createdAt));
   }
 
@@ -68,80 +65,38 @@ export class ChatLog {
 
   #fields(entry: Entry): Fields | undefined {
     const { thread } = entry;
-    const { count = 0, last } = this.#replies.get(thread) ?? {};
-    const call = (ref: CallRef): Reply["calls"][number] | undefined => last?.calls[Number(ref.split(".")[1])];
+    const visit = this.#visits.get(thread);
     switch (entry.kind) {
-      case "reply": {
-        this.#replies.set(thread, { count: count + 1, last: entry });
-        const said = { message_type: "agent", content: entry.text, message_id: replyId(thread, count) } as const;
-        if (this.#isChat && entry.text) return said;
-        const reasons =
-          this.#visits.get(thread)?.type === "OneOffComponent" ? entry.calls.length === 0 : entry.calls.length > 0;
-        return reasons && entry.text && this.#logs(thread, "on_agent_reasoning")
-          ? { ...said, message_sub_type: "reasoning" }
-          : undefined;
-      }
-      case "left": {
-        const visit = this.#visits.get(thread);
-        if (
-          entry.answer === undefined ||
-          visit?.type !== "AgentComponent" ||
-          !this.#logs(thread, "on_agent_final_answer")
-        )
-          return undefined;
-        const message_id = last?.calls.length ? `answer-${entry.seq}` : replyId(thread, count - 1);
-        return { message_type: visit.logRole ?? "agent", content: entry.answer, message_id };
-      }
+      case "reply":
+        return this.#reply(entry);
+      case "left":
+        return this.#finalAnswer(entry);
       case "delegated": {
         this.#subsessions.set(entry.call, entry.subsession);
-        const { id, args } = call(entry.call) ?? {};
-        const shown = { ...argsOf(args), session_id: entry.subsession };
-        return { ...toolFields(DELEGATE_TOOL, shown, id), message_sub_type: "delegation", content: entry.to.label };
+        const { id, args } = this.#call(thread, entry.call);
+        const fields = toolFields(DELEGATE_TOOL, { ...args, session_id: entry.subsession }, id);
+        return { ...fields, message_sub_type: "delegation", content: entry.to.label };
       }
-      case "result": {
-        const { id, name = "", args } = call(entry.call) ?? {};
-        const fields = toolFields(name, argsOf(args), id, entry.ok ? entry.text : undefined);
-        const status = entry.ok ? "success" : "failure";
-        if (name === DELEGATE_TOOL) {
-          const subsession = this.#subsessions.get(entry.call);
-          if (subsession === undefined)
-            return { ...fields, status, message_sub_type: "delegation_error", content: entry.text };
-          const content = /<(?:result|error)>\n {4}(.*)\n {2}<\//s.exec(entry.text)?.[1] ?? entry.text;
-          return {
-            ...fields,
-            status,
-            message_sub_type: "delegation_returns",
-            content,
-            subsession_id: String(subsession),
-          };
-        }
-        if (
-          entry.code === "final_answer" ||
-          !this.#logs(thread, entry.ok ? "on_tool_execution_success" : "on_tool_execution_failed")
-        )
-          return undefined;
-        return {
-          ...fields,
-          status,
-          content: entry.ok ? `Used ${name}` : `${name} failed: ${entry.text.slice(0, MAX_RESPONSE_LENGTH)}`,
-        };
-      }
+      case "result":
+        return this.#result(entry);
       case "request":
         if (entry.tool) {
-          const fields = toolFields(entry.tool.name, entry.tool.args, call(entry.tool.call)?.id);
+          const fields = toolFields(entry.tool.name, entry.tool.args, this.#call(thread, entry.tool.call).id);
           return { ...fields, message_type: "request", message_sub_type: null, content: entry.text };
         }
-        return !this.#isChat && this.#logs(thread, "on_user_input_prompt")
+        return !visit?.chat && this.#logs(thread, "on_user_input_prompt")
           ? { message_type: "request", message_sub_type: entry.type, content: entry.text, status: null }
           : undefined;
       case "answer": {
-        const isHumanInput = this.#visits.get(thread)?.type === "HumanInputComponent";
-        const content =
-          entry.event === "approve" ? undefined : (entry.text ?? (isHumanInput ? "Rejected." : undefined));
-        return content === undefined
-          ? undefined
-          : { message_type: "user", content, status: isHumanInput ? null : "success" };
+        const isHumanInput = visit?.type === "HumanInputComponent";
+        const content = entry.text ?? (isHumanInput ? "Rejected." : undefined);
+        if (entry.event === "approve" || content === undefined) return undefined;
+        return { message_type: "user", content, status: isHumanInput ? null : "success" };
       }
+      case "notice":
+        return visit?.type === "DeterministicStepComponent" && this.#logs(thread, "on_tool_execution_failed")
+          ? { message_type: "tool", content: entry.message, status: "failure" }
+          : undefined;
       case "compacted":
         return entry.summarized
           ? { message_type: "tool", message_sub_type: "compaction", content: "Summarised the earlier conversation." }
@@ -151,8 +106,61 @@ export class ChatLog {
     }
   }
 
+  #reply(reply: Entry<"reply">): Fields | undefined {
+    const { thread, text, calls } = reply;
+    const count = this.#replies.get(thread)?.count ?? 0;
+    this.#replies.set(thread, { count: count + 1, last: reply });
+    if (!text) return undefined;
+    const said = { message_type: "agent", content: text, message_id: replyId(thread, count) } as const;
+    const visit = this.#visits.get(thread);
+    if (visit?.chat) return said;
+    const reasons = visit?.type === "OneOffComponent" ? calls.length === 0 : calls.length > 0;
+    return reasons && this.#logs(thread, "on_agent_reasoning") ? { ...said, message_sub_type: "reasoning" } : undefined;
+  }
+
+  #finalAnswer({ thread, seq, answer }: Entry<"left">): Fields | undefined {
+    const visit = this.#visits.get(thread);
+    if (answer === undefined || visit?.type !== "AgentComponent" || !this.#logs(thread, "on_agent_final_answer"))
+      return undefined;
+    const { count = 0, last } = this.#replies.get(thread) ?? {};
+    // An answer in text takes the place of its draft. A structured one comes from a call, and had none.
+    const message_id = last?.calls.length ? `answer-${seq}` : replyId(thread, count - 1);
+    return { message_type: visit.logRole ?? "agent", content: answer, message_id };
+  }
+
+  #result({ thread, call, ok, text, code }: Entry<"result">): Fields | undefined {
+    const { id, name, args } = this.#call(thread, call);
+    const status = ok ? "success" : "failure";
+    const response = ok ? text : undefined;
+    const subsession = this.#subsessions.get(call);
+    if (subsession !== undefined) {
+      const { prompt: _, ...shown } = args;
+      return {
+        ...toolFields(name, { ...shown, session_id: subsession }, id, response),
+        message_sub_type: "delegation_returns",
+        status,
+        content: /<(?:result|error)>\n {4}(.*)\n {2}<\//s.exec(text)?.[1] ?? text,
+        subsession_id: String(subsession),
+      };
+    }
+    const fields = { ...toolFields(name, args, id, response), status } as const;
+    if (name === DELEGATE_TOOL && code === "delegation_refused")
+      return { ...fields, message_sub_type: "delegation_error", content: text };
+    if (code === "final_answer" || !this.#logs(thread, ok ? "on_tool_execution_success" : "on_tool_execution_failed"))
+      return undefined;
+    return { ...fields, content: ok ? `Used ${name}` : `${name} failed: ${clip(text)}` };
+  }
+
+  /** A call of the thread's latest reply. */
+  #call(thread: string, ref: CallRef): { id: string; name: string; args: Record<string, unknown> } {
+    const { id = "", name = "", args } = this.#replies.get(thread)?.last.calls[Number(ref.split(".")[1])] ?? {};
+    return { id, name, args: typeof args === "object" ? args : {} };
+  }
+
+  /** A chat logs everything. */
   #logs(thread: string, event: LogEvent): boolean {
-    return this.#isChat || (this.#visits.get(thread)?.logEvents.includes(event) ?? false);
+    const visit = this.#visits.get(thread);
+    return Boolean(visit?.chat || visit?.logEvents.includes(event));
   }
 
   #authored(thread: string, fields: Fields, at: number): ChatMessage {
@@ -162,12 +170,12 @@ export class ChatLog {
   }
 }
 
-function argsOf(args: Reply["calls"][number]["args"] | undefined): Record<string, unknown> {
-  return typeof args === "object" ? args : {};
+function clip(text: string): string {
+  return text.slice(0, MAX_RESPONSE_LENGTH).toWellFormed();
 }
 
-function toolFields(name: string, args: Record<string, unknown>, id = "", response?: string): Fields {
-  const tool_info = { name, args, tool_response: response?.slice(0, MAX_RESPONSE_LENGTH) };
+function toolFields(name: string, args: Record<string, unknown>, id: string, response?: string): Fields {
+  const tool_info = { name, args, tool_response: response && clip(response) };
   return { message_type: "tool", message_sub_type: name, message_id: id, content: "", tool_info };
 }
 

@@ -94,7 +94,7 @@ export interface Reply extends Omit<AssistantMessage, "role"> {
   usage?: Usage;
   ms?: number;
   /** Why the model was asked again within the same cycle. */
-  rejected?: "cut_off" | "invalid_answer" | "must_finish";
+  rejected?: "cut_off" | "invalid_answer" | "unstructured" | "must_finish";
 }
 
 export interface Result {

@@ -37,7 +37,7 @@ export interface SessionSpec {
   catalog: string;
   door: Door;
   environment: string;
-  /** Its flow declares `environment: chat`, so its chat log opens with the goal as the user's message. */
+  /** It is a chat, so its chat log opens with the goal as the user's message. */
   chatStyle?: boolean;
   runtime: Runtime;
   /** Set when the workflow, its turns and its children stay with one process, as under `duet run`. */

@@ -15,6 +15,8 @@ const DYNAMIC_CONFIG = {
   // Without these two, each activity waits for a poll of the history service's queue and then of the task queue.
   "history.transferProcessorMaxPollRPS": 10_000,
   "system.enableActivityEagerExecution": true,
+  // By default a run that continues as new within its first second makes the next one wait out that second.
+  "history.workflowIdReuseMinimalInterval": '"0s"',
   // Fairness keys order tasks within one partition only.
   "matching.enableFairness": true,
   "matching.numTaskqueueReadPartitions": 1,

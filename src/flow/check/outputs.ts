@@ -1,4 +1,4 @@
-import { TEXT_CATEGORIES } from "../additional-context.js";
+import { RESOURCE_CONTEXT, STANDARD_CONTEXT, TEXT_CATEGORIES } from "../additional-context.js";
 import type { Component, ContextCategory } from "../types.js";
 import { toText, type Value } from "../values.js";
 import { isMapping } from "../yaml.js";
@@ -39,7 +39,10 @@ export const MAIN_OUTPUT: Record<Component["type"], string> = {
 export function platformShapes(categories: readonly ContextCategory[]): Map<string, Shape> {
   const sent = "when the session is started with it";
   const inputs = new Map<string, Shape>([...UNDECLARED_CATEGORIES].map((name) => [name, { leaf: true, only: sent }]));
-  for (const { category } of categories) if (!inputs.has(category)) inputs.set(category, {});
+  for (const { category } of categories) {
+    const isSupplied = category === STANDARD_CONTEXT || category === RESOURCE_CONTEXT;
+    if (!inputs.has(category)) inputs.set(category, isSupplied ? {} : { only: sent });
+  }
   return new Map([
     ...[...PLATFORM_KEYS].map((key): [string, Shape] => [key, LEAF]),
     ["namespace", mapping({ id: LEAF, name: LEAF, description: LEAF, web_url: LEAF })],
