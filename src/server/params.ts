@@ -24,7 +24,7 @@ export const name = z
   .string()
   .min(1)
   .max(1024)
-  .regex(/^\P{Cc}*$/u, "cannot hold control characters");
+  .refine((text) => !/\p{Cc}/u.test(text), "cannot hold control characters");
 
 /** An id or a full path. */
 export const placeRef = z.union([z.int(), name]);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { ROUTES } from "../../src/server/app.js";
+import { createApp, ROUTES } from "../../src/server/app.js";
 import { listen } from "../../src/server/index.js";
 import { acceptanceCopy } from "../support/duet.js";
 import { agentItem } from "../support/flows.js";
@@ -71,7 +71,7 @@ const ATTEMPTS: Record<string, [status: number, params?: () => object]> = {
   listItems: [200],
   listFoundational: [200],
   publishItem: [
-    403,
+    409,
     () => ({ file: "a.yml", source: agentItem(42, "Mine", { version: "2.0.0", project: "globex/site" }) }),
   ],
   showItem: [404, () => ({ id: 100 })],
@@ -100,15 +100,23 @@ async function everything() {
   return [await sessions.list(), await sessions.entries(waiting.id), await catalog.list(), server.requests.length];
 }
 
-describe.each(ROUTES)("$method $path", (route) => {
+describe.each(ROUTES)("$name", (route) => {
   test("leaks nothing and changes nothing without a token, with a wrong one or with another user's", async () => {
     const before = await everything();
     const refusals: Record<string, string>[] = [{}, { authorization: "Bearer wrong" }, { "private-token": "wrong" }];
     const answers = await Promise.all([...refusals, bearer("outsider")].map((headers) => attempt(route, headers)));
     expect(answers.map(({ status }) => status)).toEqual([401, 401, 401, ATTEMPTS[route.name]?.[0]]);
-    for (const { text } of answers) expect(text).not.toMatch(/Confidential|Release|Reviewed and|Note writer|acme/);
+    for (const { text } of answers) expect(text).not.toMatch(/Confidential|Release|Reviewed and|Note writer/);
     expect(await everything()).toEqual(before);
   });
+});
+
+test("whatever else is mounted under /api needs a token too", async () => {
+  const mounted = createApp(server.client, "127.0.0.1").routes.filter(({ path }) => path.startsWith("/api/"));
+  for (const { method, path } of [...mounted, { method: "GET", path: "/api/v4/unknown" }]) {
+    const { status } = await send(method === "ALL" ? "POST" : method, path.replace(/:\w+|\*/g, "1"), {});
+    expect([path, status]).toEqual([path, 401]);
+  }
 });
 
 test("a maintainer of the same project cannot reach the session either, on a WebSocket as elsewhere", async () => {

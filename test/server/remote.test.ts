@@ -93,7 +93,7 @@ test("the command line works on a server with a token", async () => {
   );
   const env = { DUET_URL: server.url, DUET_TOKEN: tokenOf("developer") };
   const [approved, listed, refused, unreachable] = await Promise.all([
-    runCli(["sessions", "approve", String(id), "--json"], { env }),
+    runCli(["sessions", "approve", String(id), "--follow", "--json"], { env }),
     runCli(["catalog", "list", "--server", server.url], { cwd: tempDir(), env: { ...env, DUET_URL: undefined } }),
     runCli(["sessions", "list"], { env: { ...env, DUET_TOKEN: "wrong" } }),
     runCli(["sessions", "list"], { env: { ...env, DUET_URL: `http://127.0.0.1:${await freePort()}` } }),
