@@ -67,8 +67,8 @@ function checkDocument(root: Place, options: CheckOptions): Reading {
     const written = read(agentSchema, file, root) ?? {};
     return { kind: "agent", metadata: metadataOf(written, root), ...checkAgent(written, root, options) };
   }
-  const found = isMapping(value) ? "neither" : `nothing of the kind: it is ${describe(value)}`;
-  root.error("unknown_format", `A flow has \`components\` and an agent has \`system_prompt\`. This file has ${found}.`);
+  const found = isMapping(value) ? "has neither" : `is ${describe(value)}`;
+  root.error("unknown_format", `A flow has \`components\` and an agent has \`system_prompt\`. This file ${found}.`);
   return UNKNOWN;
 }
 

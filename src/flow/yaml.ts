@@ -9,11 +9,11 @@ import {
   type ParsedNode,
   Parser,
   type Tags,
-  type YAMLError,
   type YAMLMap,
 } from "yaml";
 import { DuetError } from "../errors.js";
 import { normalizeText, type Position } from "./problems.js";
+import { describeSyntaxError } from "./yaml-advice.js";
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_DEPTH = 64;
@@ -72,7 +72,7 @@ export class YamlDocument {
     const composer = new Composer({ version: "1.1", uniqueKeys: false, merge: false, customTags: gitLabTags });
     const [document, ...others] = composer.compose(this.#tokens(), true, this.#source.length);
     const [error] = document?.errors ?? [];
-    if (error) throw this.#error("yaml_syntax", describeSyntaxError(error), error.pos[0]);
+    if (error) throw this.#error("yaml_syntax", describeSyntaxError(error, this.#source), error.pos[0]);
     const second = others.find(({ contents }) => contents && !(isScalar(contents) && contents.value === null));
     if (second)
       throw this.#error("yaml_syntax", "A second document starts here. Put it in a file of its own.", second.range[0]);
@@ -262,17 +262,4 @@ function gitLabTags(tags: Tags): Tags {
     if (!tag.tag.endsWith(":float")) return [tag];
     return [{ ...tag, test: new RegExp(`(?=[-+]?(?:\\d[^.]*\\.|\\.[^eE_]))(?!.*[eE]\\d)${tag.test.source}`) }];
   });
-}
-
-const SYNTAX_ADVICE: Partial<Record<YAMLError["code"], string>> = {
-  BLOCK_AS_IMPLICIT_KEY: "Check this line's indentation, and put text that holds `: ` in quotes.",
-  MULTILINE_IMPLICIT_KEY: "Check the indentation here, and that each key ends in `: `.",
-  TAB_AS_INDENT: "Indent with spaces.",
-  BAD_SCALAR_START: "Put the text in quotes.",
-  BAD_DQ_ESCAPE: "Double the backslash, or use single quotes.",
-  UNEXPECTED_TOKEN: "Check the indentation, and put text that starts with {, [ or a quote in quotes.",
-};
-
-function describeSyntaxError({ code, message }: YAMLError): string {
-  return `This is not valid YAML: ${message.slice(0, 200)}. ${SYNTAX_ADVICE[code] ?? ""}`.trim();
 }

@@ -9,7 +9,8 @@ const corpus = join(sharedDir, "corpus");
 
 /** What a verdict's reason calls each code. */
 const CODES = {
-  "unknown-tool": "unknown_tool",
+  // Duet serves some of the names that GitLab has dropped, and explains others.
+  "unknown-tool": "unknown_tool|unsupported_tool|duet_only",
   "unset-input": "unset_input",
   "unused-input": "unused_input",
   "no-default-route": "no_default_route",
@@ -48,7 +49,10 @@ describe.runIf(needs("shared"))("flows and agents from public repositories", () 
   it("finds every cause that a verdict names", () => {
     const missed = flows.flatMap(({ file, reason, onGitLab }) =>
       Object.entries(CODES)
-        .filter(([cause, code]) => reason.includes(cause) && !onGitLab.some((problem) => problem.code === code))
+        .filter(
+          ([cause, code]) =>
+            reason.includes(cause) && !onGitLab.some((problem) => code.split("|").includes(problem.code)),
+        )
         .map(([cause]) => `${file}: ${cause}`),
     );
     expect(missed).toEqual([]);

@@ -249,6 +249,8 @@ describe("readYamlFile", () => {
     ["port: many", "f.yml:1:7: `port` must be a number, not `many`."],
     ["model:\n  id: [x]", "f.yml:2:3: `model.id` must be text, not a list."],
     ["port: 1\nport: 2", "f.yml:2:1: `port` is already set on line 1."],
+    ["```yaml\nport: 1\n```", "Remove the Markdown fence"],
+    ["model: x\nport:\u00a01\n", "no-break space"],
     ["port: [", "This is not valid YAML"],
   ])("names the place and the cause in %j", async (text, message) => {
     await expect(read(text)).rejects.toThrow(message);
