@@ -63,6 +63,13 @@ export class Access {
     throw new DuetError(`${kind}_not_found`, `There is no ${kind} "${ref}" that ${user.username} can see.`);
   }
 
+  /** The place that a request to GitLab reaches. An id there need not be the one that duet.yml gives the same place. */
+  async reached({ kind, ref }: Place): Promise<Container | undefined> {
+    if (this.directory === this.#gitlab || !/^\d+$/.test(String(ref))) return this.directory[kind](ref);
+    const actual = await this.#gitlab?.[kind](ref);
+    return actual && this.directory[kind](actual.path);
+  }
+
   async requireRole(user: User, container: Container, least: number, toDo: string): Promise<void> {
     const role = await this.principal(user).role(container);
     if (role >= least) return;

@@ -33,7 +33,7 @@ async function requireAccess({ services, identity }: Turn, target: Target | unde
       `Duet cannot tell which project this call reaches, so it cannot check that ${username} may.`,
     );
   }
-  const container = await services.access.directory[target.kind](target.ref);
+  const container = await services.access.reached(target);
   if (container?.public && needs.effect === "read" && needs.role <= ROLES.reporter) return;
   if (container && (await identity.actor.role(container)) >= needs.role) return;
   const who =
