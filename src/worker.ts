@@ -45,8 +45,11 @@ const WORKFLOW_BUNDLE = fileURLToPath(new URL("../dist/workflow-bundle.js", impo
 const SWEEP_MS = 60_000;
 
 export async function startWorker(options: WorkerOptions = {}): Promise<DuetWorker> {
-  installCore();
-  const opened = await open(options, ({ connectionOptions }) => NativeConnection.connect(connectionOptions));
+  const opened = await open(options, ({ connectionOptions }) => {
+    // Not sooner: the core keeps the process alive until its last connection closes, and so for ever if it gets none.
+    installCore();
+    return NativeConnection.connect(connectionOptions);
+  });
   const { services, target, connection } = opened;
   const temporal = new Client({ connection, namespace: target.namespace });
   const host = new Host(services, temporal, options);

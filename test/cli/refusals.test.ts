@@ -38,6 +38,13 @@ describe("a mistake gets one message, before anything is started", () => {
     expect(existsSync(join(cwd, ".duet"))).toBe(false);
   });
 
+  test("a busy port for Temporal", async () => {
+    const { port, close } = await occupyPort();
+    const serving = workspace(FILES).duet("serve", "--port", "0", "--temporal-port", String(port), ...SCRIPTED);
+    const { code, stderr } = await serving.finally(close);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(new RegExp(`^error: Port ${port} is in use.*\n$`))]);
+  });
+
   test("--json still prints its one object", async () => {
     const { stdout } = await workspace(FILES).duet(...RUN, "--json");
     expect(JSON.parse(stdout)).toMatchObject({

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { accountGroup, examples, lazily, wholeNumber } from "./declare.js";
+import { accountGroup, examples, lazily, serverOption, wholeNumber } from "./declare.js";
 
 const bodies = (): Promise<typeof import("../catalog.js")> => import("../catalog.js");
 
@@ -75,6 +75,7 @@ export function declareCatalog(program: Command): void {
     .option("--session <id>", "only this session's", wholeNumber)
     .option("--limit <n>", "how many", wholeNumber, 50)
     .option("--before <id>", "only those older than this event", wholeNumber)
+    .addOption(serverOption())
     .option("--json", "print an array of events")
     .addHelpText("after", examples("duet audit --action session_refused --by guest"))
     .action(lazily(bodies, "audit"));

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { EXIT } from "../exit.js";
 
 /** Accepted after any command. */
@@ -36,10 +36,14 @@ export function port(text: string): number {
   throw new InvalidArgumentError("It must be a number from 0 to 65535.");
 }
 
+export function serverOption(): Option {
+  return new Option("--server <url>", "use this Duet server, with the token in DUET_TOKEN (default: DUET_URL)");
+}
+
 /** A group of commands that act as one user. Its options are accepted after any of them. */
 export function accountGroup(program: Command, name: string): Command {
   return program
     .command(name)
     .option("--user <name>", "act as this user, under their access rules")
-    .option("--server <url>", "use this Duet server, with the token in DUET_TOKEN (default: DUET_URL)");
+    .addOption(serverOption());
 }

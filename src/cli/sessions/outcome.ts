@@ -23,8 +23,8 @@ export async function reportingRefusal(options: AccountOptions, work: () => Prom
 }
 
 /** A command to paste, which reaches the same installation as this one did. */
-export function commandFor({ config, dataDir, user }: AccountOptions, ...words: (string | number)[]): string {
-  const flags = Object.entries({ "--config": config, "--data-dir": dataDir, "--user": user });
+export function commandFor({ config, dataDir, user, server }: AccountOptions, ...words: (string | number)[]): string {
+  const flags = Object.entries({ "--config": config, "--data-dir": dataDir, "--user": user, "--server": server });
   return join([
     // Under `npm start` or npx, `duet` may not be on the person's own path.
     ...(process.env.npm_command ? ["npx", "duet"] : ["duet"]),
