@@ -17,7 +17,7 @@ import { describeSyntaxError } from "./yaml-advice.js";
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_DEPTH = 64;
-const MAX_TOKENS = 250_000;
+const MAX_TOKENS = 100_000;
 /** With aliases expanded, counting a character as 1 and a value as `VALUE_WEIGHT`. */
 const MAX_EXPANDED_SIZE = 8 * MAX_FILE_BYTES;
 const VALUE_WEIGHT = 32;
@@ -70,12 +70,13 @@ export class YamlDocument {
     if (source.length > MAX_FILE_BYTES || Buffer.byteLength(source) > MAX_FILE_BYTES) throw fileTooLarge();
     this.#source = normalizeText(source);
     const composer = new Composer({ version: "1.1", uniqueKeys: false, merge: false, customTags: gitLabTags });
-    const [document, ...others] = composer.compose(this.#tokens(), true, this.#source.length);
+    // A trailing `---` makes an empty second document, so a third is looked for too.
+    const [document, second, third] = composer.compose(this.#tokens(), true, this.#source.length);
     const [error] = document?.errors ?? [];
     if (error) throw this.#error("yaml_syntax", describeSyntaxError(error, this.#source), error.pos[0]);
-    const second = others.find(({ contents }) => contents && !(isScalar(contents) && contents.value === null));
-    if (second)
-      throw this.#error("yaml_syntax", "A second document starts here. Put it in a file of its own.", second.range[0]);
+    const extra = isScalar(second?.contents) && second.contents.value === null ? third : second;
+    if (extra)
+      throw this.#error("yaml_syntax", "Another document starts here. Put it in a file of its own.", extra.range[0]);
     this.#root = this.#convert(document?.contents ?? null, 0);
     this.value = this.#root.value;
   }
@@ -139,7 +140,10 @@ export class YamlDocument {
     this.#lines.addNewLine(0);
     let count = 0;
     for (const lexeme of new Lexer().lex(this.#source)) {
-      yield* parser.next(lexeme);
+      for (const token of parser.next(lexeme)) {
+        yield token;
+        if (token.type === "error") return;
+      }
       if (parser.stack.length > MAX_DEPTH + 2) throw this.#tooDeep(parser.offset);
       if (++count > MAX_TOKENS)
         throw this.#error("file_too_large", `The file has more than ${MAX_TOKENS} YAML tokens.`, parser.offset);
@@ -210,7 +214,7 @@ export class YamlDocument {
         this.duplicates.push({ key: name, first: this.#position(first.start), again: this.#position(key.start) });
       own.set(name, { key, node });
     }
-    return new Map([...inherited, ...own]);
+    return inherited.size === 0 ? own : new Map([...inherited, ...own]);
   }
 
   #mergeable({ value, children }: Node, offset: number): [string, Child][] {

@@ -108,6 +108,10 @@ describe("YAML", () => {
     expect(checked.components.get("a")).toMatchObject({ claims: [{ itemId: 41 }], inputs: [{ value: "1.10" }] });
   });
 
+  it("takes a file that starts and ends with ---", () => {
+    expect(findings(`---\n${flow()}---\n`)).toEqual([]);
+  });
+
   it("treats __proto__ as an ordinary key", () => {
     expect(findings(`${flow()}__proto__: { polluted: true }\n`)).toEqual(["gitlab:unknown_key"]);
   });
@@ -123,6 +127,8 @@ describe("YAML", () => {
     ["an alias inside its anchor", "a: &a [*a]", "yaml_syntax"],
     ["a tab", "a:\n\tb: 1", "yaml_syntax"],
     ["two documents", "a: 1\n---\nb: 2", "yaml_syntax"],
+    ["a second document behind an empty one", "a: 1\n---\n---\nb: 2", "yaml_syntax"],
+    ["200,000 stray brackets", "]".repeat(200_000), "yaml_syntax"],
     ["an unquoted template", "user: {{ goal }}", "yaml_syntax"],
   ])("refuses %s", (_, source, code) => {
     expect(findings(source)).toEqual([`both:${code}`]);

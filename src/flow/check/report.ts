@@ -3,6 +3,8 @@ import type { Position, Problem } from "../problems.js";
 import { type Path, type YamlDocument, YamlError } from "../yaml.js";
 
 const MAX_PROBLEMS = 1000;
+/** Messages quote the file, whose values may be of any length. */
+const MAX_MESSAGE_LENGTH = 1000;
 
 /** The problems of one file. `gitlab` decides whose refusals count as errors: GitLab's, or else Duet's. */
 export class Report {
@@ -12,7 +14,11 @@ export class Report {
 
   constructor(readonly gitlab: boolean) {}
 
-  add(problem: Problem): void {
+  add({ message, ...rest }: Problem): void {
+    const problem = {
+      ...rest,
+      message: message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message,
+    };
     this.#problems.set(`${problem.line}:${problem.column}:${problem.message}`, problem);
     if (this.#problems.size === MAX_PROBLEMS) {
       throw new YamlError("too_many_problems", `Checking stopped after ${MAX_PROBLEMS} problems.`, problem);
