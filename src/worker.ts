@@ -113,6 +113,8 @@ function createWorker(
     workflowBundle: taskQueue === TURN_QUEUES.ci ? undefined : { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(host),
     maxConcurrentActivityTaskExecutions: limits.turn_slots,
+    // Subagents start here without a round trip each, while there are free slots.
+    maxEagerActivityReservationsPerWorkflowTask: 20,
     // A waiting session that falls out of the cache costs no memory, and its short history replays quickly.
     maxCachedWorkflows: 200,
     // How soon another worker takes over a dead one's workflows, and how soon a turn hears of a stop.

@@ -39,25 +39,25 @@ export interface Update {
 export async function* watch(
   link: Link,
   first: Session,
-  { until = "end", signal }: WaitOptions,
+  { until = "end", signal, skipProgress }: WaitOptions & { skipProgress?: boolean },
 ): AsyncGenerator<SessionView> {
   const { store } = link.services;
-  const changes = store.changes.watch(first.rootId);
+  const changes = store.changes.watch(first.rootId, { skipProgress });
   try {
-    for (let silent = false; ; ) {
+    for (let checked = Date.now(); ; ) {
       const session = await store.sessions.get(first.id);
-      if (silent)
+      if (Date.now() - Math.max(checked, session.updatedAt) >= SILENCE_MS) {
+        checked = Date.now();
         for (const one of [session, ...(await store.sessions.descendants(session))])
           await reconcile(store, link.temporal, one);
+      }
       const view = await viewOf(link, session);
       yield view;
       const ended = ENDED.includes(view.status) && (until !== "chain" || view.liveDescendants === 0);
       if (ended || (until === "pause" && view.requests.length > 0)) return;
-      await sleep(REST_MS);
-      const since = Date.now();
+      if (!skipProgress) await sleep(REST_MS);
       await changes.next(SILENCE_MS, signal);
       if (signal?.aborted) return;
-      silent = Date.now() - since >= SILENCE_MS - REST_MS;
     }
   } finally {
     changes.close();

@@ -90,7 +90,7 @@ export class Sessions {
   async wait(id: number, { until = "pause", signal }: WaitOptions = {}): Promise<SessionView> {
     const session = await ownedSession(this.caller, id);
     let last: SessionView | undefined;
-    for await (const view of watch(this.caller, session, { until, signal })) last = view;
+    for await (const view of watch(this.caller, session, { until, signal, skipProgress: true })) last = view;
     return last ?? this.get(id);
   }
 

@@ -1,5 +1,5 @@
 import type { Kysely } from "kysely";
-import type { Changes } from "./changes.js";
+import type { Change, Changes } from "./changes.js";
 import type { ColumnTypes } from "./migrations.js";
 import type { Tables } from "./schema.js";
 
@@ -12,7 +12,7 @@ export interface Database {
   types: ColumnTypes;
   changes: Changes;
   /** A transaction that, once committed, wakes the followers of a chain in every process. */
-  write<T>(rootId: number | undefined, work: (tx: Db) => Promise<T>): Promise<T>;
+  write<T>(rootId: number | undefined, work: (tx: Db) => Promise<T>, change?: Change): Promise<T>;
   /** A transaction that no other exclusive one overlaps. */
   exclusively<T>(work: (tx: Db) => Promise<T>): Promise<T>;
   close(): Promise<void>;

@@ -43,7 +43,7 @@ export class Journal {
 
   /** Takes a thread over from any earlier attempt. Also gives the session's count of steps. */
   claim(session: SessionRef, thread: string): Promise<Claim & { steps: number }> {
-    return this.database.write(session.rootId, async (tx) => {
+    return this.#progress(session, async (tx) => {
       const row = await touch(tx, session.id).returning(["halted", "steps"]).executeTakeFirst();
       if (row?.halted !== 0) throw new Fenced(session.id);
       const { epoch } = await tx
@@ -65,7 +65,7 @@ export class Journal {
     effects: Effects = {},
   ): Promise<{ entries: Entry[]; steps: number }> {
     const { session } = claim;
-    return this.database.write(session.rootId, async (tx) => {
+    return this.#progress(session, async (tx) => {
       const appended = await insert(tx, session.id, entries, effects);
       // Checked after `insert` has locked the session's row, which a claim locks too.
       const held = await setDraft(tx, claim, null);
@@ -100,7 +100,7 @@ export class Journal {
   /** Gives a new session a past. The entries keep their numbers, since they refer to each other by them. */
   async restore(session: SessionRef, entries: readonly Entry[], effects: Effects): Promise<void> {
     await this.database.write(session.rootId, async (tx) => {
-      for (const entry of entries) await tx.insertInto("journal").values(toRow(session.id, entry)).execute();
+      for (const entry of entries) await insertEntry(tx, session.id, entry);
       await touch(tx, session.id)
         .set({ last_seq: entries.at(-1)?.seq ?? 0, ...columns(effects) })
         .execute();
@@ -117,7 +117,7 @@ export class Journal {
   }
 
   async draft(claim: Claim, draft: Omit<Draft, "thread">): Promise<void> {
-    await this.database.write(claim.session.rootId, (tx) => setDraft(tx, claim, JSON.stringify(draft)));
+    await this.#progress(claim.session, (tx) => setDraft(tx, claim, JSON.stringify(draft)));
   }
 
   async drafts(id: number): Promise<Draft[]> {
@@ -129,7 +129,13 @@ export class Journal {
       .execute();
     return rows.flatMap(({ name, draft }) => (draft === null ? [] : [{ ...JSON.parse(draft), thread: name }]));
   }
+
+  #progress<T>(session: SessionRef, work: (tx: Db) => Promise<T>): Promise<T> {
+    return this.database.write(session.rootId, work, "progress");
+  }
 }
+
+// The statements below run for every step of every turn, where building them with Kysely costs more than running them.
 
 async function insert(
   tx: Db,
@@ -138,18 +144,18 @@ async function insert(
   effects: Effects,
 ): Promise<{ entries: Entry[]; steps: number }> {
   const answered = added.flatMap((entry) => (entry.kind === "answer" ? [entry.request] : []));
-  const { last_seq, steps } = await touch(tx, id)
-    .set({
-      last_seq: sql`last_seq + ${added.length}`,
-      steps: answered.length > 0 ? (effects.steps ?? 0) : sql`steps + ${effects.steps ?? 0}`,
-      ...columns(effects),
-    })
-    .returning(["last_seq", "steps"])
-    .executeTakeFirstOrThrow();
-  const step = last_seq - added.length + 1;
   const at = Date.now();
+  const { position = null, answer = null } = columns(effects);
+  const { rows } = await sql<{ last_seq: number; steps: number }>`
+    update sessions set updated_at = ${at}, last_seq = last_seq + ${added.length},
+      steps = steps * ${answered.length > 0 ? 0 : 1} + ${effects.steps ?? 0},
+      position = coalesce(${position}, position), answer = coalesce(${answer}, answer)
+    where id = ${id} returning last_seq, steps`.execute(tx);
+  if (!rows[0]) throw new Fenced(id);
+  const { last_seq, steps } = rows[0];
+  const step = last_seq - added.length + 1;
   const entries = added.map((entry, index): Entry => ({ ...entry, seq: step + index, step, at }));
-  for (const entry of entries) await tx.insertInto("journal").values(toRow(id, entry)).execute();
+  for (const entry of entries) await insertEntry(tx, id, entry);
   if (answered.length > 0) await closeRequests(tx, id, answered);
   return { entries, steps };
 }
@@ -159,18 +165,16 @@ function columns({ position, answer }: Effects): { position?: string; answer?: s
 }
 
 async function setDraft(tx: Db, claim: Claim, draft: string | null): Promise<boolean> {
-  const result = await tx
-    .updateTable("threads")
-    .set({ draft })
-    .where("session_id", "=", claim.session.id)
-    .where("name", "=", claim.thread)
-    .where("epoch", "=", claim.epoch)
-    .executeTakeFirst();
-  return result.numUpdatedRows > 0;
+  const { numAffectedRows } = await sql`
+    update threads set draft = ${draft}
+    where session_id = ${claim.session.id} and name = ${claim.thread} and epoch = ${claim.epoch}`.execute(tx);
+  return Boolean(numAffectedRows);
 }
 
-function toRow(id: number, { seq, step, thread, kind, at, ...data }: Entry): Tables["journal"] {
-  return { session_id: id, seq, step, thread, kind, at, data: JSON.stringify(data) };
+async function insertEntry(tx: Db, id: number, { seq, step, thread, kind, at, ...data }: Entry): Promise<void> {
+  await sql`
+    insert into journal (session_id, seq, step, thread, kind, at, data)
+    values (${id}, ${seq}, ${step}, ${thread}, ${kind}, ${at}, ${JSON.stringify(data)})`.execute(tx);
 }
 
 function toEntry({ seq, step, thread, kind, at, data }: Selectable<Tables["journal"]>): Entry {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Kysely, PostgresDialect, sql } from "kysely";
 import pg from "pg";
 import { DuetError } from "../errors.js";
-import { Changes } from "./changes.js";
+import { type Change, Changes } from "./changes.js";
 import type { Database, Db } from "./database.js";
 import type { Tables } from "./schema.js";
 
@@ -51,10 +51,11 @@ export function openPostgres(url: string): Database {
         await sql`select pg_advisory_xact_lock(${EXCLUSIVE_LOCK})`.execute(tx);
         return work(tx);
       }),
-    write: (rootId, work) =>
+    write: (rootId, work, change = "status") =>
       transaction(async (tx) => {
         const result = await work(tx);
-        if (rootId !== undefined) await sql`select pg_notify(${CHANNEL}, ${String(rootId)})`.execute(tx);
+        if (rootId !== undefined)
+          await sql`select pg_notify(${CHANNEL}, ${JSON.stringify([rootId, change])})`.execute(tx);
         return result;
       }),
     async close() {
@@ -70,7 +71,9 @@ async function listen(settings: pg.ClientConfig, followers: Changes, stopped: Ab
     const client = new pg.Client(settings);
     const end = (): void => void client.end().catch(() => {});
     const ended = new Promise<void>((resolve) => client.on("end", resolve).on("error", () => resolve()));
-    client.on("notification", ({ payload }) => followers.announce(Number(payload)));
+    client.on("notification", ({ payload }) =>
+      followers.announce(...(JSON.parse(payload ?? "[]") as [number?, Change?])),
+    );
     stopped.addEventListener("abort", end);
     try {
       await client.connect();

@@ -4,6 +4,7 @@ import { LRUCache } from "lru-cache";
 import { DuetError } from "../errors.js";
 import { Changes } from "./changes.js";
 import type { Database, Db } from "./database.js";
+import { groupCommit } from "./group-commit.js";
 import type { Tables } from "./schema.js";
 
 const BUSY_TIMEOUT_MS = 5000;
@@ -39,6 +40,10 @@ class ImmediateDialect extends SqliteDialect {
 
 export function openSqlite(file: string): Database {
   const sqlite = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
+  // Messages are a few kilobytes each. Small pages hold them with little slack, and a commit rewrites less.
+  sqlite.pragma("page_size = 1024");
+  sqlite.pragma("wal_autocheckpoint = 4000");
+  sqlite.pragma("temp_store = MEMORY");
   sqlite.pragma("journal_mode = WAL");
   sqlite.pragma("synchronous = FULL");
   sqlite.pragma("foreign_keys = ON");
@@ -74,14 +79,19 @@ export function openSqlite(file: string): Database {
         throw explain(error, file);
       });
 
+  const commit = groupCommit(transaction, {
+    run: (text) => void statements.memo(text).run(),
+    isOpen: () => sqlite.inTransaction,
+  });
+
   return {
     db,
     changes,
     types: { serial: sql`integer primary key autoincrement`, bytes: sql`blob` },
     exclusively: transaction,
-    async write(rootId, work) {
-      const result = await transaction(work);
-      if (rootId !== undefined) changes.announce(rootId);
+    async write(rootId, work, change) {
+      const result = await commit(work);
+      if (rootId !== undefined) changes.announce(rootId, change);
       return result;
     },
     async close() {
