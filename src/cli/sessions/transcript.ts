@@ -61,7 +61,7 @@ export class Transcript {
     this.#speaker = entry.thread;
     const indent = thread ? indentOf(thread) + 2 : 0;
     const all = [...heading, ...lines.map((line) => ({ ...line, indent: indent + (line.indent ?? 0) }))];
-    const numbered = entry.step === this.#step ? -1 : enters ? 1 : heading.length;
+    const numbered = enters ? 1 : entry.step === this.#step ? -1 : heading.length;
     this.#step = entry.step;
     return all.map((line, at) => (at === numbered ? { ...line, step: entry.step } : line));
   }
