@@ -61,7 +61,7 @@ async function runUntil({ done }: DuetWorker, interrupted: Promise<unknown>): Pr
   say("Stopping. Each running turn finishes its step first; press Ctrl-C again to leave at once.");
 }
 
-async function loadCatalog({ catalog }: Duet): Promise<void> {
+export async function loadCatalog({ catalog }: Duet): Promise<void> {
   const refused = [...(await catalog.load()).refused.values()];
   if (refused[0]) throw new DuetError(refused[0].code, refused.map(({ message }) => message).join("\n"));
 }

@@ -28,6 +28,7 @@ export interface Relation {
 
 export interface ItemDetail extends ItemView {
   version: string;
+  versionId: number;
   source: string;
   uses: Relation[];
   /** The flow versions that the user may read, each with the version of this item that it pins. */
@@ -79,6 +80,7 @@ export class Catalog {
     return {
       ...view,
       version: version.version,
+      versionId: version.id,
       source: version.source,
       uses: uses.map(({ itemId, version }) => ({ itemId, version, name: names.get(itemId) })),
       usedBy: usedBy

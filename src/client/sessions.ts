@@ -1,6 +1,6 @@
 import { LOCAL_OWNER } from "../access/directory.js";
 import { DuetError } from "../errors.js";
-import { type Admission, admit, newWorkflowId } from "../session/admit.js";
+import { type Admission, admissible, admit, newWorkflowId } from "../session/admit.js";
 import { authorize } from "../session/authorize.js";
 import { reconcile } from "../session/liveness.js";
 import { stopSession } from "../session/stop.js";
@@ -40,6 +40,11 @@ export class Sessions {
   /** Admits a session that stays `created` until `launch`. */
   async create(options: StartOptions): Promise<SessionView> {
     return viewOf(this.caller, await this.#admit(options));
+  }
+
+  /** Whether `start` would admit it. */
+  async canStart(options: StartOptions): Promise<boolean> {
+    return admissible(this.caller.services, await this.#admission(options));
   }
 
   async launch(id: number): Promise<SessionView> {
@@ -142,13 +147,17 @@ export class Sessions {
     return prune(this.caller.services.store, Date.now() - olderThanMs, dryRun);
   }
 
-  async #admit({ project, namespace, parentId, ...options }: StartOptions): Promise<Session> {
-    const { services, user, token, door } = this.caller;
+  async #admit(options: StartOptions): Promise<Session> {
+    return admit(this.caller.services, await this.#admission(options));
+  }
+
+  async #admission({ project, namespace, parentId, ...options }: StartOptions): Promise<Admission> {
+    const { user, token, door } = this.caller;
     this.#checkLocal(options);
     const ref = project ?? namespace;
     const place = ref === undefined ? undefined : ({ kind: project === undefined ? "group" : "project", ref } as const);
     const chain = parentId === undefined ? { place } : await childOf(this.caller, parentId, place);
-    return admit(services, { ...options, ...chain, user: user.username, token, door });
+    return { ...options, ...chain, user: user.username, token, door };
   }
 
   /** These options reach into the worker's machine, so they are for whoever is on it. */

@@ -9,6 +9,7 @@ import { SETUP_ROUTES } from "./gitlab/setup.js";
 import { TURN_ROUTES } from "./gitlab/turns.js";
 import { WORKFLOW_ROUTES } from "./gitlab/workflows.js";
 import { checkAddress, signIn } from "./guards.js";
+import { MCP_PATH, mcpOverHttp } from "./mcp/http.js";
 import { openApiRoute } from "./openapi.js";
 import { mount, type Route } from "./route.js";
 
@@ -38,6 +39,7 @@ export function createApp(duet: Duet, host: string): Hono<Env> {
 
   app.use(signIn(duet));
   for (const route of ROUTES) mount(app, route);
+  app.all(MCP_PATH, mcpOverHttp(duet));
   return app.notFound((context) =>
     refuse(new DuetError("route_not_found", `There is no route ${context.req.method} ${context.req.path}.`), context),
   );

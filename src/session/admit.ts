@@ -78,6 +78,17 @@ export async function readmit(services: Services, session: Session, opening: Ope
   return audited(services, admission, () => specify(services, admission));
 }
 
+/** Whether `admit` would let it in. Nothing is created or audited. */
+export function admissible(services: Services, admission: Admission): Promise<boolean> {
+  return specify(services, admission).then(
+    () => true,
+    (error: unknown) => {
+      if (!(error instanceof DuetError) || /^(store|directory)_/.test(error.code)) throw error;
+      return false;
+    },
+  );
+}
+
 async function audited<Result>(
   { store }: Services,
   admission: Admission,

@@ -10,19 +10,11 @@ export interface RuntimeQuestion {
   /** A connected client executes the file and command tools, so Duet needs no checkout. */
   clientHasFiles?: boolean;
   override?: Runtime;
-  /** Where the session has run so far. */
-  last?: Runtime;
 }
 
-/** The one choice of where a session's turns run, for every door. */
+/** The one choice of where a session's turns run, for every door. The session records it, and every later turn goes there. */
 export function chooseRuntime(question: RuntimeQuestion): Runtime {
-  const { codingEnvironment, isAgent, agentsOnWorkhorse, clientHasFiles, override, last } = question;
-  if (last) {
-    if (override && override !== last) {
-      throw new DuetError("runtime_mismatch", `The session runs on ${last}, and cannot move to ${override}.`);
-    }
-    return last;
-  }
+  const { codingEnvironment, isAgent, agentsOnWorkhorse, clientHasFiles, override } = question;
   const needsCheckout = codingEnvironment === "full" && !clientHasFiles;
   if (override === "workhorse" && needsCheckout) {
     throw new DuetError(

@@ -26,4 +26,14 @@ export function declareServing(program: Command): void {
     .addHelpText("after", STOPPING)
     .addHelpText("after", examples("TEMPORAL_ADDRESS=temporal.internal:7233 duet worker --runtime ci"))
     .action(lazily(bodies, "worker"));
+
+  program
+    .command("mcp")
+    .summary("serve the MCP tools on standard input and output")
+    .description(
+      "Load the configured catalog and serve the MCP tools to one client. It runs a worker unless one is there.",
+    )
+    .option("--user <name>", "act as this user, under their access rules (default: the local owner)")
+    .addHelpText("after", examples("duet mcp --config /srv/duet/duet.yml --data-dir /srv/duet/.duet"))
+    .action(lazily(() => import("../mcp.js"), "mcp"));
 }

@@ -20,6 +20,10 @@ export function referenceOf(definition: string): string {
   return LEGACY_DEFINITIONS.get(definition) ?? definition;
 }
 
+export function definitionOf({ reference, from }: SessionView["subject"]): string {
+  return reference ?? (from === "catalog" ? "ai_catalog_agent" : "ambient");
+}
+
 export const privilegeIds = list(integer(1, ALL_PRIVILEGES.length)).transform((ids) =>
   ALL_PRIVILEGES.filter((name) => ids.includes(PRIVILEGES[name].id)),
 );
@@ -66,7 +70,7 @@ export function toWire(session: SessionView, context: HttpContext): z.infer<type
     agent_privileges_names: [...privileges],
     pre_approved_agent_privileges: idsOf(preApproved),
     pre_approved_agent_privileges_names: [...preApproved],
-    workflow_definition: subject.reference ?? (subject.from === "catalog" ? "ai_catalog_agent" : "ambient"),
+    workflow_definition: definitionOf(subject),
     status: session.status,
     summary: session.error ? cut(session.error.message, MAX_SUMMARY_LENGTH) : null,
     title: cut(subject.name, MAX_TITLE_LENGTH),

@@ -1,0 +1,24 @@
+import { LOCAL_OWNER } from "../access/directory.js";
+import { connect } from "../client.js";
+import { mcpOverStdio } from "../server/mcp/stdio.js";
+import type { GlobalOptions } from "./commands/declare.js";
+import { interruption } from "./exit.js";
+import { loadCatalog } from "./serve.js";
+import { StandIn } from "./sessions/stand-in.js";
+import { connectOptions } from "./settings.js";
+
+/** Standard output carries the protocol, and nothing else. */
+export async function mcp(options: GlobalOptions & { user?: string }): Promise<void> {
+  const interrupted = interruption();
+  const installation = await connect(connectOptions(options));
+  const standIn = new StandIn(installation, options);
+  try {
+    const account = await installation.as(options.user ?? LOCAL_OWNER.username, "mcp");
+    if (installation.config.catalog) await loadCatalog(installation);
+    await standIn.during({ runtime: "workhorse" }, () => mcpOverStdio({ account, installation }, interrupted));
+  } finally {
+    process.stdin.destroy();
+    await standIn.close(false);
+    await installation.close();
+  }
+}

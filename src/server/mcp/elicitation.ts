@@ -1,0 +1,71 @@
+import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
+import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
+import { type ElicitRequestFormParams, RELATED_TASK_META_KEY } from "@modelcontextprotocol/sdk/types.js";
+import { ENDED, type OpenRequest, type SessionView } from "../../client.js";
+import { DuetError } from "../../errors.js";
+import type { Call, PersonsAnswer } from "./tool.js";
+
+const FORM_TIMEOUT_MS = 3_600_000;
+
+type Form = ElicitRequestFormParams["requestedSchema"];
+
+const DECISION: Form = {
+  type: "object",
+  properties: {
+    approve: { type: "boolean", title: "Approve" },
+    message: { type: "string", title: "If not, what should change?" },
+  },
+  required: ["approve"],
+};
+
+const REPLY: Form = {
+  type: "object",
+  properties: { message: { type: "string", title: "Your reply", minLength: 1 } },
+  required: ["message"],
+};
+
+/** The request to put to a person next. An agent's answer is not one: it is for whoever called the tool. */
+export function nextForPerson({ id, subject, requests }: SessionView): OpenRequest | undefined {
+  return requests.find(({ kind, sessionId }) => kind !== "input" || subject.type === "flow" || sessionId !== id);
+}
+
+/**
+ * Waits until the session has ended or needs the caller, and meanwhile puts its requests to the person where the
+ * client can. A form that is open when `limitMs` runs out stays open.
+ */
+export async function attend(id: number, { account, ask, signal }: Call, limitMs?: number): Promise<SessionView> {
+  const limit = limitMs === undefined ? signal : AbortSignal.timeout(limitMs);
+  for (;;) {
+    const session = await account.sessions.wait(id, { signal: AbortSignal.any([signal, limit]) });
+    const request = nextForPerson(session);
+    if (!request || limit.aborted || ENDED.includes(session.status)) return session;
+    const answer = await ask?.(request);
+    if (!answer) return account.sessions.get(id);
+    await account.driving.resume(id, { ...answer, requestId: request.requestId }).catch((error: unknown) => {
+      const isSettledElsewhere = error instanceof DuetError && /^(stale_request|not_waiting)$/.test(error.code);
+      if (!isSettledElsewhere) throw error;
+    });
+  }
+}
+
+/** `Call["ask"]` for a client that can show forms. */
+export function askerFor(server: Server, options: RequestOptions, taskId?: string): Call["ask"] {
+  if (!server.getClientCapabilities()?.elicitation?.form) return undefined;
+  const _meta = taskId === undefined ? undefined : { [RELATED_TASK_META_KEY]: { taskId } };
+  return async (request): Promise<PersonsAnswer | undefined> => {
+    const wantsText = request.kind === "input";
+    const form = { message: question(request), requestedSchema: wantsText ? REPLY : DECISION, _meta };
+    // A form that fails or times out decides nothing, like one that is dismissed.
+    const result = await server.elicitInput(form, { ...options, timeout: FORM_TIMEOUT_MS }).catch(() => undefined);
+    if (result?.action === "decline" && !wantsText) return { approved: false };
+    if (result?.action !== "accept" || !result.content) return undefined;
+    const message = String(result.content.message ?? "");
+    if (wantsText) return message.trim() ? { approved: false, message } : undefined;
+    return result.content.approve === true ? { approved: true } : { approved: false, message };
+  };
+}
+
+function question({ agent, sessionId, text, tool }: OpenRequest): string {
+  const who = `${agent} (session ${sessionId})`;
+  return tool ? `${who} asks to call ${tool.name} with:\n${JSON.stringify(tool.args, null, 2)}` : `${who}: ${text}`;
+}

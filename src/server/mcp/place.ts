@@ -1,0 +1,42 @@
+import { z } from "zod";
+import type { Place } from "../../access/index.js";
+import { pageOf } from "../../gitlab/paths.js";
+import { invalid, name } from "../params.js";
+import type { Caller } from "./tool.js";
+
+/** GitLab declares ids that may be paths as text. Models send numbers too. */
+export const idOrName = z.preprocess((value) => (typeof value === "number" ? String(value) : value), name);
+
+export const placeFields = {
+  project_id: idOrName.optional().describe("A project's id or full path, such as acme/app."),
+  namespace_id: idOrName.optional().describe("A group's id or full path, in place of a project."),
+  url: name.optional().describe("The URL of a project or a group, in place of either id."),
+};
+
+export function placeOf(given: z.output<z.ZodObject<typeof placeFields>>, caller: Caller): Place | undefined {
+  const { project_id, namespace_id, url } = given;
+  atMostOne({ url, project_id, namespace_id });
+  if (url) return placeAt(url, caller.installation.config.gitlab?.url);
+  if (project_id) return { kind: "project", ref: project_id };
+  return namespace_id ? { kind: "group", ref: namespace_id } : undefined;
+}
+
+export function inPlace(place: Place | undefined): { project?: Place["ref"]; namespace?: Place["ref"] } {
+  return place?.kind === "group" ? { namespace: place.ref } : { project: place?.ref };
+}
+
+export function atMostOne(fields: Record<string, unknown>): void {
+  const given = Object.keys(fields).filter((key) => fields[key] !== undefined);
+  if (given.length > 1) throw invalid(`Give only one of ${given.map((key) => `\`${key}\``).join(" and ")}.`);
+}
+
+function placeAt(text: string, gitlabUrl: string | undefined): Place {
+  const url = URL.parse(text.trim());
+  if (!url || !/^https?:$/.test(url.protocol)) throw invalid("`url` must start with https:// or http://.");
+  const instance = gitlabUrl ?? url.origin;
+  // The same path on another instance is another project.
+  if (url.host !== new URL(instance).host) throw invalid(`\`url\` is not on this GitLab, which is ${instance}.`);
+  const { target, rest } = pageOf(url, instance);
+  if (target.ref && !rest) return target;
+  throw invalid("`url` must be the URL of a project or a group. Put the URL of anything inside it in the goal.");
+}

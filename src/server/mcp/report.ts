@@ -1,0 +1,109 @@
+import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import { ChatLog, type Entry, type OpenRequest, type SessionView } from "../../client.js";
+import { TURN_QUEUES } from "../../workflows/protocol.js";
+import { artifactsOf } from "./artifacts.js";
+import { type Caller, cut, success } from "./tool.js";
+
+/** In seconds. Those for `ci` are GitLab's, where a runner has to be found first. */
+const POLL_HINTS = { workhorse: { queued: 2, running: 2 }, ci: { queued: 120, running: 30 } } as const;
+
+const MAX_PROGRESS_LENGTH = 500;
+
+const HOW_TO_ANSWER: Record<OpenRequest["kind"], string> = {
+  input: "To reply, call send_duo_session_input with human_approval: false and human_message.",
+  approval: "Ask the user, then approve or reject with send_duo_session_input. A rejection's message asks for changes.",
+  tool_approval: "Ask the user, then approve or reject with send_duo_session_input. Nothing else moves it on.",
+};
+
+/** What a tool that has set a turn going answers. */
+export async function receipt(session: SessionView, caller: Caller): Promise<CallToolResult> {
+  const { id, status, runtime, webUrl } = session;
+  const data = {
+    workflow_id: id,
+    status,
+    workload_id: runtime === "ci" ? id : null,
+    poll_after_seconds: POLL_HINTS[runtime].queued,
+    web_url: webUrl ?? null,
+  };
+  return success(data, paragraphs(heading(session), await whatNext(session, caller)));
+}
+
+/** A session as it stands. Some clients show a model only the text and some only the data, so each is complete. */
+export async function report(session: SessionView, caller: Caller): Promise<CallToolResult> {
+  const { id, status, requests, webUrl } = session;
+  const entries = await caller.account.sessions.entries(id);
+  const { lists, lines } = await artifactsOf(entries, caller);
+  const isWorking = status === "created" || status === "running";
+  // At any other time, the stored answer is an earlier turn's.
+  const answer = status === "finished" || status === "input_required" ? session.answer : undefined;
+  const said = isWorking ? cut(lastWords(session, entries), MAX_PROGRESS_LENGTH) : lastWords(session, entries);
+  const data = {
+    workflow_id: id,
+    status,
+    web_url: webUrl ?? null,
+    answer: answer ?? null,
+    requests: requests.map(requestRow),
+    ...lists,
+    ...statusKeys(session),
+  };
+  return success(
+    data,
+    paragraphs(
+      heading(session),
+      session.error?.message ?? answer ?? said,
+      ...requests.map((request) => describeRequest(request, answer)),
+      ...new Set(requests.map(({ kind }) => HOW_TO_ANSWER[kind])),
+      lines.join("\n"),
+      isWorking ? await whatNext(session, caller) : "",
+    ),
+  );
+}
+
+function statusKeys({ status, runtime, error }: SessionView): object {
+  switch (status) {
+    case "created":
+      return { poll_after_seconds: POLL_HINTS[runtime].queued };
+    case "running":
+      return { poll_after_seconds: POLL_HINTS[runtime].running };
+    case "input_required":
+      return { turn_complete: true };
+    case "tool_call_approval_required":
+      return { awaiting_approval: true };
+    case "failed":
+      return { failure_reason: error?.message ?? null, failure_code: error?.code ?? null, job_url: null };
+    case "finished":
+    case "stopped":
+      return {};
+  }
+}
+
+function requestRow({ requestId, sessionId, agent, kind, text, tool }: OpenRequest): object {
+  return { request_id: requestId, workflow_id: sessionId, agent, kind, text, tool: tool ?? null };
+}
+
+function describeRequest({ requestId, agent, kind, text }: OpenRequest, answer: string | undefined): string {
+  const wants = { input: "awaits a reply", approval: "asks for approval", tool_approval: "asks to call a tool" }[kind];
+  return `${agent} ${wants} (request_id ${requestId})${text === answer ? "." : `: ${text}`}`;
+}
+
+function heading({ id, subject, status, webUrl }: SessionView): string {
+  return `Session ${id} (${subject.name}): ${status}.${webUrl ? ` ${webUrl}` : ""}`;
+}
+
+async function whatNext({ id, runtime, taskQueue }: SessionView, { installation }: Caller): Promise<string> {
+  const isServed = await installation.hasWorker(taskQueue ?? TURN_QUEUES[runtime]);
+  const warning = isServed ? "" : `It cannot go on until an operator starts a ${runtime} worker. `;
+  return `${warning}Call get_duo_session with workflow_id ${id} and wait_seconds for its answer.`;
+}
+
+/** The newest thing that an agent has said since a person last did. */
+function lastWords(session: SessionView, entries: readonly Entry[]): string {
+  const log = new ChatLog(session);
+  for (const entry of entries) log.add(entry);
+  const last = log.messages.findLast(({ message_type }) => message_type === "agent" || message_type === "user");
+  return last?.message_type === "agent" ? last.content : "";
+}
+
+function paragraphs(...texts: string[]): string {
+  return texts.filter(Boolean).join("\n\n");
+}

@@ -1,0 +1,19 @@
+import { once } from "node:events";
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { createMcpServer } from "./server.js";
+import { Tasks } from "./tasks.js";
+import type { Caller } from "./tool.js";
+
+/** Serves one account on standard input and output, until the input ends or `stop` aborts. */
+export async function mcpOverStdio(who: Pick<Caller, "account" | "installation">, stop: AbortSignal): Promise<void> {
+  const leaving = new AbortController();
+  // Whoever can run the command is an operator, so starts are not counted.
+  const caller: Caller = { ...who, countStart: () => {}, signal: leaving.signal };
+  const { server, idle } = createMcpServer(new Tasks(), () => caller);
+  await server.connect(new StdioServerTransport());
+  await once(process.stdin, "end", { signal: stop }).catch(() => {});
+  // Calls that are waiting return now, so that piped requests all get their answers.
+  leaving.abort();
+  await idle();
+  await server.close();
+}

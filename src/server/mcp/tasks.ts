@@ -1,0 +1,112 @@
+import { randomUUID } from "node:crypto";
+import {
+  type CallToolResult,
+  ErrorCode,
+  McpError,
+  RELATED_TASK_META_KEY,
+  type Task,
+} from "@modelcontextprotocol/sdk/types.js";
+import { LRUCache } from "lru-cache";
+import { ENDED, type SessionView } from "../../client.js";
+import { attend, nextForPerson } from "./elicitation.js";
+import { report } from "./report.js";
+import type { Call } from "./tool.js";
+
+const TTL_MS = 24 * 3_600_000;
+const MAX_TASKS = 1000;
+const POLL_MS = 500;
+
+/** It follows its session until it has a result, which then never changes. */
+type Kept = { task: Task } & ({ sessionId: number; result?: undefined } | { result: CallToolResult });
+
+/**
+ * One user's tasks. A task is a view of a session, from a start or a reply until the session next needs the caller.
+ * Nothing runs behind it: it is brought up to date when somebody looks.
+ */
+export class Tasks {
+  readonly #kept = new LRUCache<string, Kept>({ maxSize: MAX_TASKS, sizeCalculation: () => 1, ttl: TTL_MS });
+
+  following({ id, subject }: SessionView): Task {
+    return this.#keep({ sessionId: id, task: newTask("working", `Session ${id} (${subject.name})`) });
+  }
+
+  /** A call that was refused is a task too: one that has failed. */
+  refused(result: CallToolResult): Task {
+    const [reason] = result.content;
+    return this.#keep({ result, task: newTask("failed", reason?.type === "text" ? reason.text : undefined) });
+  }
+
+  async get(taskId: string, call: Call): Promise<Task> {
+    const kept = this.#find(taskId);
+    if (kept.result) return kept.task;
+    const session = await call.account.sessions.get(kept.sessionId);
+    if (call.ask && !ENDED.includes(session.status) && nextForPerson(session)) {
+      return this.#move(taskId, "input_required").task;
+    }
+    const isWorking = !ENDED.includes(session.status) && session.requests.length === 0;
+    return (isWorking ? this.#move(taskId, "working") : await this.#settle(taskId, session, call)).task;
+  }
+
+  list(call: Call): Promise<Task[]> {
+    return Promise.all([...this.#kept.keys()].map((taskId) => this.get(taskId, call)));
+  }
+
+  /** Blocks until there is one. This is when the person is asked. */
+  async result(taskId: string, call: Call): Promise<CallToolResult> {
+    let kept = this.#find(taskId);
+    while (!kept.result) {
+      const session = await attend(kept.sessionId, call);
+      call.signal.throwIfAborted();
+      const needsCaller = ENDED.includes(session.status) || session.requests.length > 0;
+      if (needsCaller) kept = await this.#settle(taskId, session, call);
+    }
+    return { ...kept.result, _meta: { [RELATED_TASK_META_KEY]: { taskId } } };
+  }
+
+  /** Stops the session. */
+  async cancel(taskId: string, call: Call): Promise<Task> {
+    await this.get(taskId, call);
+    const kept = this.#find(taskId);
+    if (kept.result) throw new McpError(ErrorCode.InvalidParams, `Task ${taskId} is ${kept.task.status} already.`);
+    const session = await call.account.sessions.stop(kept.sessionId, "Its MCP task was cancelled.");
+    return this.#move(taskId, "cancelled", await report(session, call)).task;
+  }
+
+  async #settle(taskId: string, session: SessionView, call: Call): Promise<Kept> {
+    // A failed session is still a result, as from get_duo_session. Clients do not fetch a failed task's.
+    return this.#move(taskId, session.status === "stopped" ? "cancelled" : "completed", await report(session, call));
+  }
+
+  #move(taskId: string, status: Task["status"], result?: CallToolResult): Kept {
+    const kept = this.#find(taskId);
+    if (kept.result || kept.task.status === status) return kept;
+    const task = { ...kept.task, status, lastUpdatedAt: new Date().toISOString() };
+    const moved = result ? { task, result } : { ...kept, task };
+    this.#keep(moved);
+    return moved;
+  }
+
+  #keep(kept: Kept): Task {
+    this.#kept.set(kept.task.taskId, kept, { noUpdateTTL: true });
+    return kept.task;
+  }
+
+  #find(taskId: string): Kept {
+    const kept = this.#kept.get(taskId);
+    if (kept) return kept;
+    throw new McpError(ErrorCode.InvalidParams, "There is no such task. list_duo_sessions finds its session.");
+  }
+}
+
+function newTask(status: Task["status"], statusMessage: string | undefined): Task {
+  const now = new Date().toISOString();
+  return {
+    taskId: randomUUID(),
+    status,
+    statusMessage,
+    ttl: TTL_MS,
+    pollInterval: POLL_MS,
+    createdAt: now,
+    lastUpdatedAt: now,
+  };
+}

@@ -1,0 +1,67 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
+import { z } from "zod";
+import type { Account, Duet, OpenRequest, SessionView } from "../../client.js";
+import { presentable, statusOf } from "../failures.js";
+import { check } from "../params.js";
+
+/** Who sent one request. */
+export interface Caller {
+  account: Account;
+  installation: Pick<Duet, "config" | "hasWorker">;
+  /** Call it before starting a session. It throws when the caller has started too many. */
+  countStart(): void;
+  /** Aborts when nobody is listening for the answer any more. */
+  signal: AbortSignal;
+}
+
+export type PersonsAnswer = Parameters<Account["driving"]["resume"]>[1];
+
+export interface Call extends Caller {
+  /** Puts a request to the person at the client, if it supports elicitation. They may leave it unanswered. */
+  ask?: (request: OpenRequest) => Promise<PersonsAnswer | undefined>;
+}
+
+/** One declaration validates a tool's arguments and describes them to clients. */
+export type McpTool<Input = unknown> = Required<Pick<Tool, "name" | "title" | "description">> & {
+  input: z.ZodType<Input>;
+} & (
+    | { read(input: Input, call: Call): Promise<CallToolResult> }
+    /** Sets a turn going, which the client may follow as a task. */
+    | { begin(input: Input, call: Call): Promise<SessionView> }
+  );
+
+export function mcpTool<Input>(declaration: McpTool<Input>): McpTool {
+  return declaration;
+}
+
+export function listing({ name, title, description, input, ...behaviour }: McpTool): Tool {
+  const { $schema: _, ...schema } = z.toJSONSchema(input, { io: "input" });
+  const shared = { name, title, description, inputSchema: schema as Tool["inputSchema"] };
+  return "read" in behaviour
+    ? { ...shared, annotations: { readOnlyHint: true, idempotentHint: true } }
+    : {
+        ...shared,
+        annotations: { readOnlyHint: false, destructiveHint: true, openWorldHint: true },
+        execution: { taskSupport: "optional" },
+      };
+}
+
+/** Models fill the arguments that they have no use for with empty text. */
+export function argumentsFor({ input }: McpTool, given: Record<string, unknown> = {}): unknown {
+  return check(input, Object.fromEntries(Object.entries(given).filter(([, value]) => value !== "")));
+}
+
+export function success(data: Record<string, unknown>, text = JSON.stringify(data)): CallToolResult {
+  return { content: [{ type: "text", text }], structuredContent: data, isError: false };
+}
+
+/** `status` is what the REST API answers for the same refusal. */
+export function failure(thrown: unknown): CallToolResult {
+  const error = presentable(thrown);
+  const { code, message } = error;
+  return { ...success({ error: { code, status: statusOf(error), message } }, message), isError: true };
+}
+
+export function cut(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…` : text;
+}
