@@ -1,5 +1,5 @@
 import type { Host } from "../engine/host.js";
-import { enter } from "../engine/visits.js";
+import { enter, FIRST_VISIT } from "../engine/visits.js";
 import { DuetError } from "../errors.js";
 import { readAdditionalContext } from "../flow/additional-context.js";
 import { authorize } from "../session/authorize.js";
@@ -23,7 +23,7 @@ export async function resolveCatalog(host: Host, sessionId: number): ReturnType<
   const first = flow.components.get(flow.entryPoint);
   if (!first) throw new DuetError("unknown_component", `"${session.subject.name}" has no entry point.`);
   const chat = flow.environment === "chat-partial" ? { chat: true as const, agent: session.subject.name } : {};
-  const { entry, position } = enter(first, { scope: [], visit: "1", ...chat });
+  const { entry, position } = enter(first, { scope: [], visit: FIRST_VISIT, ...chat });
   return {
     agents: program.agents.map((agent) =>
       agent.source === "ai-catalog" ? `${agent.name} (${agent.itemId}, ${agent.version})` : agent.name,

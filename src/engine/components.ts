@@ -8,7 +8,7 @@ import { offerOf } from "../tools/registry.js";
 import type { TurnEnd } from "../workflows/protocol.js";
 import { CUT_OFF, refuseCalls, settleCalls } from "./calls.js";
 import { callRef, type Exchange, isSettled } from "./thread.js";
-import { openToolbox } from "./toolbox.js";
+import { openToolbox, toolUnavailable } from "./toolbox.js";
 import type { Turn } from "./turn.js";
 import { enter, threadName } from "./visits.js";
 
@@ -18,8 +18,7 @@ const UNREADABLE = ["missing_input", "bad_input_path"];
 export async function runStep(turn: Turn, step: Step): Promise<TurnEnd> {
   const { name } = step.tool;
   const toolbox = await openToolbox(turn, [step.tool]);
-  if (!toolbox.has(name))
-    throw new DuetError("tool_unavailable", `The step ${step.name} needs ${name}, which this session may not use.`);
+  if (!toolbox.has(name)) throw toolUnavailable(step);
   const finish = (error: string | null, response?: string, also?: EntryBody[]): Promise<TurnEnd> =>
     turn.leave(
       { execution_result: error === null ? "success" : "failed", tool_responses: response ?? null, error },

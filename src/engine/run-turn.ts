@@ -12,7 +12,9 @@ import { runHumanInput, runOneOff, runStep, runSubFlow } from "./components.js";
 import type { Host } from "./host.js";
 import { SharedState } from "./shared-state.js";
 import { Thread } from "./thread.js";
+import { checkStepTools } from "./toolbox.js";
 import { endOf, Turn, type TurnControl } from "./turn.js";
+import { FIRST_VISIT } from "./visits.js";
 import { workspaceAgents } from "./workspace.js";
 
 /** These end the session even when a subagent meets them. Its other failures are results for its supervisor. */
@@ -57,13 +59,14 @@ export async function runTurn(host: Host, session: Session, input: TurnInput, co
   await recordAnswers(turn, input.answers);
   const own = programAt(program, visit.scope);
   turn.flow = bind(own, await workspaceAgents(turn, own.flow));
+  if (visit.visit === FIRST_VISIT) checkStepTools(turn);
   try {
     return await runComponent(turn, componentOf(turn.flow, visit));
   } catch (error) {
     if (!(error instanceof DuetError) || control.signal.aborted) throw error;
     const fatal = error instanceof ModelError || FATAL.test(error.code);
     const message = turn.redact(
-      error.message.includes(visit.agent) ? error.message : `${position.label}: ${error.message}`,
+      error.message.startsWith(`${visit.agent} `) ? error.message : `${position.label}: ${error.message}`,
     );
     if (fatal || !visit.delegation) throw new DuetError(error.code, message);
     await turn.append([{ kind: "left", visit: visit.visit, error: { code: error.code, message } }]);

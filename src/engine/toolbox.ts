@@ -1,5 +1,7 @@
 import { grants } from "../access/privileges.js";
-import type { AgentDefinition, ToolUse } from "../flow/types.js";
+import { DuetError } from "../errors.js";
+import type { AgentDefinition, Step, ToolUse } from "../flow/types.js";
+import { allPrograms } from "../session/program.js";
 import { findTool } from "../tools/registry.js";
 import { HANDLE_TOOLS } from "../tools/start-flow.js";
 import type { Tool } from "../tools/tool.js";
@@ -32,11 +34,29 @@ export async function openToolbox(
         await turn.warn("unknown_tool", `${turn.visit.agent} runs without ${name}: Duet has no such tool.`);
     } else if (services.config.tool_rules.get(name) === "deny") {
       await turn.warn("tool_denied", `${turn.visit.agent} runs without ${name}: tool_rules denies it.`);
-    } else if (!tool.privilege || grants(session.privileges, tool.privilege)) {
+    } else if (isGranted(session, tool)) {
       toolbox.set(name, { tool: host.options.interceptTool?.(tool, session) ?? tool, options });
     }
   }
   return toolbox;
+}
+
+/** A step cannot do without its tool, and the flow should fail before its other components have done half the job. */
+export function checkStepTools({ program, session, services }: Turn): void {
+  for (const component of allPrograms(program).flatMap(({ flow }) => [...flow.components.values()])) {
+    if (component.type !== "DeterministicStepComponent") continue;
+    const tool = findTool(component.tool.name);
+    if (tool && (services.config.tool_rules.get(tool.name) === "deny" || !isGranted(session, tool)))
+      throw toolUnavailable(component);
+  }
+}
+
+export function toolUnavailable({ name, tool }: Step): DuetError {
+  return new DuetError("tool_unavailable", `${name} needs ${tool.name}, which this session may not use.`);
+}
+
+function isGranted({ privileges }: Turn["session"], { privilege }: Tool): boolean {
+  return !privilege || grants(privileges, privilege);
 }
 
 async function mcpTools(

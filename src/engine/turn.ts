@@ -92,7 +92,7 @@ export class Turn {
     if (used < limit) return;
     throw new DuetError(
       "step_limit_exceeded",
-      `The flow took ${limit} steps (limits.steps) and was still in ${this.visit.agent}.`,
+      `${this.visit.agent} was still at work when the flow had taken ${limit} steps (limits.steps).`,
     );
   }
 
@@ -178,6 +178,6 @@ export interface Leaving {
 
 /** What a visit's last entry means to the workflow. */
 export function endOf({ next, route }: Extract<EntryBody, { kind: "left" }>, from: Entry<"entered">): TurnEnd {
-  if (route === "abort") throw new DuetError("aborted", `The flow routed from ${from.agent} to abort.`);
+  if (route === "abort") throw new DuetError("aborted", `${from.agent} routed the flow to abort.`);
   return next ? { kind: "moved", to: next } : { kind: "done" };
 }

@@ -2,6 +2,8 @@ import type { Agent, Component } from "../flow/types.js";
 import type { Entered, NewEntry } from "../store/entries.js";
 import type { Position } from "../workflows/protocol.js";
 
+export const FIRST_VISIT = "1";
+
 export function threadName(scope: readonly string[], name: string): string {
   return [...scope, name].join("/");
 }

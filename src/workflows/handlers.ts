@@ -73,7 +73,7 @@ function settle(state: SessionState, settlement: Settlement): string[] {
   } else {
     for (const report of state.reports) report.requests = report.requests.filter(stillOpen);
     const { name, payload } = settlement.signal;
-    for (const requestId of ids) void signalQuietly(state, workflowId, name, { ...payload, requestId, batch: false });
+    void signalQuietly(state, workflowId, name, { ...payload, requestId: ids[0], batch: ids.length > 1 });
   }
   return ids;
 }

@@ -45,8 +45,13 @@ export function matchApproval(message: unknown, open: readonly Pending[]): Settl
   };
 }
 
+/** The text of a decision on a batch goes with its last request only: it is said once, and it may be long. */
 export function accepted({ requests, decision }: Settlement): Accepted[] {
-  return requests.map(({ requestId }) => ({ ...decision, requestId }));
+  const { text: _, ...wordless } = decision;
+  return requests.map(({ requestId }, index) => ({
+    ...(index === requests.length - 1 ? decision : wordless),
+    requestId,
+  }));
 }
 
 /** The request with this id or, without an id, the one open batch. */

@@ -208,7 +208,7 @@ const RULES = {
       only(agent("a", reading("context:inputs.ticket.id")), {
         flow: { entry_point: "a", inputs: [{ category: "ticket", input_schema: { id: { type: "string" } } }] },
       }),
-      [],
+      ["warn:maybe_unset_input"],
     ],
     [
       "a category that needs no declaring",

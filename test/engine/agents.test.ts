@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ModelError } from "../../src/agent/models/types.js";
+import { ModelError, type ModelRequest } from "../../src/agent/models/types.js";
 import { scriptedModel } from "../../src/testing/scripted-model.js";
 import { agent, delegate, flow } from "../support/flows.js";
 import {
@@ -206,7 +206,7 @@ describe("a history that outgrows the window", () => {
   test("is not summarised again when the turn is retried", async () => {
     await grow();
     const undisturbed = summaries().length;
-    let failed;
+    let failed: ModelRequest | undefined;
     const session = await grow({}, (request) => {
       if (failed || request.caller.purpose === "summary" || summaries().length === 0) return;
       failed = request;
@@ -262,6 +262,14 @@ describe("a supervisor", () => {
     });
     expect(await outcomes(id)).toEqual(["ok", "ok", "delegation_refused", "ok", "delegation_refused"]);
     expect([seen("lead").at(-1), seen("reader")]).toEqual([expect.stringContaining("max_delegations"), ["3 2"]]);
+  });
+
+  test("has subagents that run side by side count their own steps, and stops an endless one", async () => {
+    const source = team({}, { toolset: ["get_plan"], max_cycles: 99 });
+    const lead = [{ calls: [delegate("left"), delegate("left")] }, "Done."];
+    expect((await duet.run(source, { lead, left: [{ ...PLAN, repeat: 20 }, "Fine."] })).answer).toBe("Done.");
+    const { error } = await duet.run(source, { lead, left: [{ ...PLAN, repeat: "forever" }] });
+    expect(error).toMatchObject({ code: "step_limit_exceeded", message: expect.stringContaining("left") });
   });
 
   test("gives the task as a message to a subagent that does not print it, and the flow's goal under an alias", async () => {

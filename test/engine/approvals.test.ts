@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { agent, agentItem, delegate, reference } from "../support/flows.js";
 import { checkout, from, OK, oneOff, read, reader, step, useEngine, WRITE, withFiles, write } from "./support.js";
 
-const { duet, seen, offered, outcomes, ended } = useEngine(() => ({
+const { duet, seen, offered, outcomes, ended, chatLog } = useEngine(() => ({
   files: { "duet.yml": "tool_rules: { list_dir: ask, mkdir: allow, grep: deny }" },
 }));
 
@@ -56,6 +56,7 @@ describe("three gated calls in one reply", () => {
     await ended(session.id);
     expect(seen("writer").slice(2)).toEqual([...Array(4).fill(expect.stringContaining("refused")), "Not there."]);
     expect([session.written("a", "b", "c"), seen("reader")]).toEqual([[], ["modify"]]);
+    expect((await chatLog(session.id)).filter(({ content }) => content === "Not there.")).toHaveLength(1);
   });
 
   test("are not put to anyone when another call of the reply is invalid", async () => {
@@ -64,6 +65,13 @@ describe("three gated calls in one reply", () => {
     });
     expect([session.status, await outcomes(session.id)]).toEqual(["finished", ["cancelled", "unknown_tool"]]);
   });
+});
+
+test("a hundred calls can be rejected at once with the longest message", async () => {
+  const calls = Array.from({ length: 100 }, (_, index) => write(`file-${index}`));
+  const session = await start(withFiles([gated("writer")]), { writer: [{ calls }, "Done."] });
+  await decide(session.id, { approved: false, message: "x".repeat(65_536) });
+  expect((await ended(session.id)).answer).toBe("Done.");
 });
 
 test("of two answers sent at once to one request, the loser settles neither it nor the next", async () => {

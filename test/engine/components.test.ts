@@ -74,10 +74,11 @@ describe("a DeterministicStep", () => {
     expect(shown()).toEqual({ execution_result: "success", tool_responses: "A", error: null });
   });
 
-  test("fails the session when its tool is beyond the session's privileges", async () => {
-    const source = withFiles([step("make", WRITE, { file_path: "a", contents: "A" })]);
+  test("fails the session before anything runs when its tool is beyond the session's privileges", async () => {
+    const source = withFiles([agent("writer"), step("make", WRITE, { file_path: "a", contents: "A" })]);
     const { error } = await duet.run(source, OK, { privileges: ["read_only_files"] });
-    expect(error).toMatchObject({ code: "tool_unavailable", message: expect.stringContaining(WRITE) });
+    expect(error).toMatchObject({ code: "tool_unavailable", message: expect.stringContaining(`make needs ${WRITE}`) });
+    expect(duet.requests).toEqual([]);
   });
 });
 

@@ -85,10 +85,14 @@ export const WRITE = "create_file_with_contents";
 export const PLAN = { call: { get_plan: {} } };
 export const OK = { "*": [{ say: "Fine.", repeat: "forever" as const }] };
 
-/** One run's history. Default: the latest run. */
+/** One run's events, and their size as Temporal counts it. Default: the latest run. */
 export async function historyOf({ worker }: TestDuet, workflowId: string, runId?: string) {
   const { address, namespace } = worker.temporal;
   const connection = Connection.lazy({ address });
-  const history = new Client({ connection, namespace }).workflow.getHandle(workflowId, runId).fetchHistory();
-  return history.finally(() => connection.close());
+  const handle = new Client({ connection, namespace }).workflow.getHandle(workflowId, runId);
+  try {
+    return { events: (await handle.fetchHistory()).events, bytes: (await handle.describe()).historySize };
+  } finally {
+    await connection.close();
+  }
 }

@@ -79,7 +79,7 @@ describe("routers", () => {
   test("fail on a missing key despite a default route, unless the input is optional", async () => {
     expect(await duet.run(forked(agent("judge"), "context:judge.score", "None"), OK)).toMatchObject({
       status: "failed",
-      error: { code: "missing_input", message: expect.stringContaining("context:judge.score") },
+      error: { code: "missing_input", message: expect.stringMatching(/^judge: .*context:judge.score/) },
     });
     const optional = from("context:judge.score", "score", { optional: true });
     expect(await destination(duet.run(forked(agent("judge"), optional, "None"), OK))).toBe("hit");
