@@ -48,6 +48,5 @@ test("with one turn slot, a flood over MCP holds up neither another user nor the
   expect(ended.map(({ status }) => status)).toEqual(["finished", "finished"]);
   const served = server.requests.map(({ messages }) => messages.at(-1)?.text);
   // In order of arrival, the whole flood would have had its first turn before either of them.
-  expect(served.findIndex((goal) => goal === "other user")).toBeLessThan(FLOOD / 2);
-  expect(served.findIndex((goal) => goal === "other door")).toBeLessThan(FLOOD / 2);
+  expect(served.slice(0, FLOOD / 2)).toEqual(expect.arrayContaining(["other user", "other door"]));
 });
