@@ -14,23 +14,25 @@ export type Toolbox = ReadonlyMap<string, { tool: Tool; options: ToolUse["option
 export async function openToolbox(
   turn: Turn,
   toolset: readonly ToolUse[],
-  mcp?: Pick<AgentDefinition, "mcpServers" | "mcpTools">,
+  included?: AgentDefinition,
 ): Promise<Toolbox> {
   const { session, services, host } = turn;
   const names = toolset.map(({ name }) => name);
   const handles = names.includes("start_flow") ? HANDLE_TOOLS.map((name) => ({ name, options: {} })) : [];
-  const outside = [...(await mcpTools(turn, names, mcp)), ...clientTools(turn)];
+  const served = await mcpTools(turn, names, included);
+  const outside = [...served, ...clientTools(turn)];
   // A chat gets every outside tool of the session; an ambient flow gets those that it names.
   const attached = outside.filter(
     ({ name }) =>
-      turn.flow.environment !== "ambient" || mcp?.mcpServers.some((server) => name.startsWith(`${server}_`)),
+      turn.flow.environment !== "ambient" || included?.mcpServers.some((server) => name.startsWith(`${server}_`)),
   );
 
   const toolbox = new Map<string, { tool: Tool; options: ToolUse["options"] }>();
   for (const { name, options } of [...attached.map(({ name }) => ({ name, options: {} })), ...handles, ...toolset]) {
     const tool = findTool(name) ?? outside.find((candidate) => candidate.name === name);
     if (!tool) {
-      if (turn.visit.delegation || turn.visit.chat)
+      // The checker has warned of the other names. It sees no included agent, and cannot ask a server for its tools.
+      if (included || (served.length > 0 && serversIn(turn, [name]).length > 0))
         await turn.warn("unknown_tool", `${turn.visit.agent} runs without ${name}: Duet has no such tool.`);
     } else if (services.config.tool_rules.get(name) === "deny") {
       await turn.warn("tool_denied", `${turn.visit.agent} runs without ${name}: tool_rules denies it.`);
@@ -59,16 +61,16 @@ function isGranted({ privileges }: Turn["session"], { privilege }: Tool): boolea
   return !privilege || grants(privileges, privilege);
 }
 
-async function mcpTools(
-  turn: Turn,
-  named: readonly string[],
-  mcp?: Pick<AgentDefinition, "mcpServers" | "mcpTools">,
-): Promise<Tool[]> {
-  const { config } = turn.services;
-  const inToolset = [...config.mcp_servers.keys()].filter((server) =>
-    named.some((name) => !findTool(name) && name.startsWith(`${server}_`)),
+/** The MCP servers whose tools these names would be. */
+function serversIn({ services }: Turn, names: readonly string[]): string[] {
+  return [...services.config.mcp_servers.keys()].filter((server) =>
+    names.some((name) => !findTool(name) && name.startsWith(`${server}_`)),
   );
-  const servers = [...new Set([...(mcp?.mcpServers ?? []), ...inToolset])];
+}
+
+async function mcpTools(turn: Turn, named: readonly string[], included?: AgentDefinition): Promise<Tool[]> {
+  const { config } = turn.services;
+  const servers = [...new Set([...(included?.mcpServers ?? []), ...serversIn(turn, named)])];
   if (servers.length === 0 || !grants(turn.session.privileges, "run_mcp_tools")) return [];
   if (!config.flags.mcp_client) {
     await turn.warn(
@@ -79,7 +81,7 @@ async function mcpTools(
   }
   const request = {
     servers,
-    only: mcp?.mcpTools ?? [],
+    only: included?.mcpTools ?? [],
     containerPath: turn.session.container.path,
     signal: turn.signal,
   };

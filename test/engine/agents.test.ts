@@ -272,6 +272,14 @@ describe("a supervisor", () => {
     expect(error).toMatchObject({ code: "step_limit_exceeded", message: expect.stringContaining("left") });
   });
 
+  test("has a subagent's unknown tool noticed once", async () => {
+    const { id } = await duet.run(team({}, { toolset: ["get_plna"] }), {
+      ...OK,
+      lead: [{ call: delegate("left") }, "Done."],
+    });
+    expect(await duet.entries(id, "notice")).toMatchObject([{ code: "unknown_tool" }]);
+  });
+
   test("gives the task as a message to a subagent that does not print it, and the flow's goal under an alias", async () => {
     const source = team({}, { inputs: [from("context:goal", "overall")], user: "{{ overall }}" });
     await duet.run(source, { ...OK, lead: [{ call: delegate("left", "The task") }, "Done."] });
