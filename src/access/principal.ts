@@ -1,5 +1,8 @@
 import { type Container, type Directory, isWithin, ROLES, topLevelGroup, type User } from "./directory.js";
 
+/** The code of the notice that a triggered session has reached a place that is neither its own nor public. */
+export const BEYOND_PROJECT = "beyond_project";
+
 /** Whoever an access rule is asked about: a person, a service account, or both at once. */
 export interface Principal {
   role(container: Container): Promise<number>;

@@ -52,6 +52,12 @@ export class Mirror {
     }
   }
 
+  /** Fetches a ref that is neither a branch nor a tag, and resolves to its commit. */
+  async fetchRef(ref: string): Promise<string | undefined> {
+    await this.locked(() => this.git(["fetch", "--quiet", this.url, `+${ref}:${ref}`]));
+    return this.resolve(ref);
+  }
+
   async defaultBranch(): Promise<string> {
     return (await this.git(["symbolic-ref", "HEAD"])).replace("refs/heads/", "");
   }

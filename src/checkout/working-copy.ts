@@ -134,17 +134,20 @@ export class WorkingCopy {
     const branch = requested ?? defaultBranch;
     const head = `refs/heads/${branch}`;
     const tracking = `refs/remotes/origin/${branch}`;
-    const id = refs.get(head);
+    // GitLab's own ref to a merge request becomes a local branch that tracks nothing.
+    const isRequest = /^merge-requests\/\d+\/head$/.test(branch);
+    const id = isRequest ? await mirror.fetchRef(`refs/${branch}`) : refs.get(head);
     if (!id && refs.size > 0) throw new DuetError("branch_not_found", `The repository has no branch ${branch}.`);
     const tree = (id && (await mirror.resolve(`${id}^{tree}`))) ?? EMPTY_TREE;
+    const branches = isRequest
+      ? [{ name: head, upstream: "" }]
+      : [
+          { name: head, upstream: tracking },
+          { name: tracking, upstream: "" },
+        ];
     return {
       head,
-      refs: id
-        ? [
-            { name: head, id, upstream: tracking },
-            { name: tracking, id, upstream: "" },
-          ]
-        : [],
+      refs: id ? branches.map((ref) => ({ ...ref, id })) : [],
       stagedTree: tree,
       workingTree: tree,
       bases: [...new Set([id, refs.get(`refs/heads/${defaultBranch}`)])].filter((base) => base !== undefined),

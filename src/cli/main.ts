@@ -8,6 +8,7 @@ import { examples } from "./commands/declare.js";
 import { declareRun } from "./commands/run.js";
 import { declareServing } from "./commands/serving.js";
 import { declareSessions } from "./commands/sessions.js";
+import { declareSetup } from "./commands/setup.js";
 import { EXIT } from "./exit.js";
 import { plain, say } from "./output.js";
 
@@ -33,7 +34,8 @@ const program = new Command("duet")
     ),
   );
 
-for (const declare of [declareRun, declareAuthoring, declareSessions, declareCatalog, declareServing]) declare(program);
+for (const declare of [declareRun, declareAuthoring, declareSessions, declareCatalog, declareServing, declareSetup])
+  declare(program);
 
 // A reader that has seen enough, such as `head`, is no failure, and the command still has to clean up.
 for (const stream of [process.stdout, process.stderr]) {

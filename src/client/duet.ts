@@ -9,6 +9,7 @@ import { type CatalogItems, catalogItems } from "./catalog-items.js";
 import type { Caller, Link } from "./context.js";
 import { Driving } from "./driving.js";
 import { Sessions } from "./sessions.js";
+import { Triggers } from "./triggers.js";
 
 const PING_TIMEOUT_MS = 3000;
 const CLOSE_TIMEOUT_MS = 15_000;
@@ -43,6 +44,7 @@ export class Account {
 /** One installation. It is also the operator's own account: whoever can open its store may name any user. */
 export class Duet extends Account {
   readonly config: Config;
+  readonly triggers: Triggers;
 
   constructor(
     private readonly link: Link,
@@ -51,6 +53,7 @@ export class Duet extends Account {
   ) {
     super({ ...link, user: LOCAL_OWNER, door });
     this.config = link.services.config;
+    this.triggers = new Triggers(link, () => this.ping());
   }
 
   async as(username: string, door: Door = this.door): Promise<Account> {

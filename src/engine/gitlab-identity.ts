@@ -1,4 +1,5 @@
 import { LOCAL_OWNER, type Project, ROLES, roleName } from "../access/directory.js";
+import { BEYOND_PROJECT } from "../access/principal.js";
 import { DuetError } from "../errors.js";
 import { createGitLab, type GitLab, type Needs, type Target } from "../gitlab/client.js";
 import { requirePush } from "../gitlab/protection.js";
@@ -25,7 +26,8 @@ function usesOwnToken(turn: Turn): boolean {
 }
 
 /** Holds the service token to what both the root human and the flow's account may do at the target. */
-async function requireAccess({ services, identity }: Turn, target: Target | undefined, needs: Needs): Promise<void> {
+async function requireAccess(turn: Turn, target: Target | undefined, needs: Needs): Promise<void> {
+  const { services, identity, session } = turn;
   const { username } = identity.user;
   if (!target) {
     throw new DuetError(
@@ -35,7 +37,10 @@ async function requireAccess({ services, identity }: Turn, target: Target | unde
   }
   const container = await services.access.reached(target);
   if (container?.public && needs.effect === "read" && needs.role <= ROLES.reporter) return;
-  if (container && (await identity.actor.role(container)) >= needs.role) return;
+  if (container && (await identity.actor.role(container)) >= needs.role) {
+    if (session.door !== "trigger" || container.path === session.container.path) return;
+    return turn.warn(BEYOND_PROJECT, `The session has reached ${container.path}, so its thread gets only links to it.`);
+  }
   const who =
     container && (await identity.human.role(container)) >= needs.role ? "The flow's service account" : username;
   throw new DuetError(

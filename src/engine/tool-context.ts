@@ -1,4 +1,5 @@
 import { DuetError } from "../errors.js";
+import { callKeyOf } from "../gitlab/notes.js";
 import { ChatLog } from "../session/chat-log.js";
 import type { CallRef } from "../store/entries.js";
 import type { Task, ToolContext } from "../tools/tool.js";
@@ -18,7 +19,7 @@ export function toolContext(
   setPlan: (tasks: readonly Task[]) => void,
 ): ToolContext {
   return {
-    callKey: `${turn.services.store.id}-${turn.session.id}-${call}`,
+    callKey: callKeyOf(turn.services.store.id, turn.session.id, call),
     startedAt,
     signal: turn.signal,
     gitlab: async () => gitLabFor(turn),

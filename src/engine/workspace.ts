@@ -3,10 +3,11 @@ import type { Workspace } from "../checkout/workspace.js";
 import { DuetError } from "../errors.js";
 import type { Flow, IncludedAgent } from "../flow/types.js";
 import { checkWorkspaceAgents, parseWorkspaceAgent } from "../flow/workspace-agent.js";
+import { fetchCheckoutBranch } from "../gitlab/merge-requests.js";
 import { SHARED } from "../store/entries.js";
 import { toolSignatures } from "../tools/registry.js";
 import { clientWorkspace } from "./connected-client.js";
-import { authorizePush } from "./gitlab-identity.js";
+import { authorizePush, gitLabFor } from "./gitlab-identity.js";
 import type { Turn } from "./turn.js";
 
 const AGENTS_DIRECTORY = ".agents/agents";
@@ -44,12 +45,21 @@ async function open(turn: Turn): Promise<Workspace> {
   return host.checkouts.open({
     sessionId: session.id,
     repository: { url: container.repository, token: onGitLab ? (turn.token ?? config.gitlab?.token) : undefined },
-    branch: session.branch,
+    branch: session.branch ?? (onGitLab ? await mergeRequestBranch(turn) : undefined),
     author: { name: `Duet for ${username}`, email: `duet+${username.replace("@", "")}@noreply.invalid` },
     authorizePush: ({ branch }) => authorizePush(turn, container, branch),
     signal,
     notify,
   });
+}
+
+/** A merge request's session works on its source branch, which is looked up once. */
+async function mergeRequestBranch(turn: Turn): Promise<string | undefined> {
+  const { session, services } = turn;
+  if (session.resource?.type !== "merge_request") return undefined;
+  const branch = await fetchCheckoutBranch(gitLabFor(turn), session.container.path, session.resource.iid);
+  await services.store.sessions.amend(session, { branch });
+  return branch;
 }
 
 /** A client sends its own. Otherwise they are read from the files once, so that a session cannot rewrite its subagents. */

@@ -19,7 +19,21 @@ export interface NewNote {
   internal?: boolean;
 }
 
-const MARK = /<!-- duet:[\da-f]{24} -->/;
+const MARK = /<!-- duet:[\da-f]{24}( \d+:[\da-f]+)? -->/;
+/** Duet's own mark comes last, so a model cannot sign for another session. */
+const SIGNED_MARK = /<!-- duet:[\da-f]{24} ((\d+):[\da-f]+) -->$/;
+const CALL_KEY = /^([\da-f]+)-(\d+)-/;
+
+/** The key of one tool call. What is marked with it, or with a longer key that begins with it, names the session. */
+export function callKeyOf(storeId: string, sessionId: number, call: string): string {
+  return `${storeId}-${sessionId}-${call}`;
+}
+
+/** The session of this store that the text's mark names. */
+export function writerOf(markdown: string | null, storeId: string): number | undefined {
+  const [, signed, sessionId = ""] = SIGNED_MARK.exec(markdown?.trimEnd() ?? "") ?? [];
+  return signed === signature(storeId, sessionId) ? Number(sessionId) : undefined;
+}
 
 /** GitLab takes no idempotency keys, so a text carries its own, in a comment that readers do not see. */
 export function marked(markdown: string | undefined, key: string): string {
@@ -32,7 +46,16 @@ export function isMarked(markdown: unknown, key?: string): boolean {
 }
 
 function mark(key: string): string {
-  return `<!-- duet:${createHash("sha256").update(key).digest("hex").slice(0, 24)} -->`;
+  const [, storeId, sessionId = ""] = CALL_KEY.exec(key) ?? [];
+  return `<!-- duet:${digest(key, 24)}${storeId ? ` ${signature(storeId, sessionId)}` : ""} -->`;
+}
+
+function signature(storeId: string, sessionId: string): string {
+  return `${sessionId}:${digest(`${storeId}-${sessionId}`, 12)}`;
+}
+
+function digest(text: string, length: number): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, length);
 }
 
 export function postNote(gitlab: GitLab, { on, body, key, discussionId, internal }: NewNote): Promise<Note> {

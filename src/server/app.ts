@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import type { Duet } from "../client.js";
 import { DuetError } from "../errors.js";
+import { WEBHOOK_PATH } from "../triggers/webhooks.js";
 import { type Env, MAX_MESSAGE_BYTES } from "./context.js";
 import { DUET_ROUTES } from "./duet-api.js";
 import { refuse } from "./failures.js";
@@ -12,6 +13,7 @@ import { checkAddress, signIn } from "./guards.js";
 import { MCP_PATH, mcpOverHttp } from "./mcp/http.js";
 import { openApiRoute } from "./openapi.js";
 import { mount, type Route } from "./route.js";
+import { receiveWebhook } from "./webhooks.js";
 
 const READINESS = "/-/readiness";
 const API = [...SETUP_ROUTES, ...WORKFLOW_ROUTES, ...TURN_ROUTES, ...DUET_ROUTES];
@@ -36,6 +38,7 @@ export function createApp(duet: Duet, host: string): Hono<Env> {
   );
   app.use(checkAddress(duet.config, host));
   app.use(bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge }));
+  app.post(WEBHOOK_PATH, receiveWebhook(duet));
 
   app.use(signIn(duet));
   for (const route of ROUTES) mount(app, route);

@@ -17,6 +17,7 @@ export interface HttpServer {
 /** Binds the port before anything slow has started, so that a busy one is reported at once. */
 export async function listen({ host, port }: { host: string; port: number }): Promise<HttpServer> {
   let app = startingApp();
+  let stopDispatching: (() => Promise<void>) | undefined;
   const answer: Answer = (request, bindings) => app.fetch(request, bindings);
   const server = createAdaptorServer({ fetch: (request) => answer(request, {}) }) as Server;
   const sockets = acceptUpgrades(server, answer);
@@ -28,6 +29,7 @@ export async function listen({ host, port }: { host: string; port: number }): Pr
   return {
     url: `http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     attach(duet) {
+      stopDispatching ??= duet.triggers.dispatch(console.error);
       app = createApp(duet, host);
     },
     async close() {
@@ -35,6 +37,7 @@ export async function listen({ host, port }: { host: string; port: number }): Pr
       server.closeAllConnections();
       await sockets.close();
       await closed;
+      await stopDispatching?.();
     },
   };
 }

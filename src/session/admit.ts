@@ -36,6 +36,8 @@ export interface Admission extends Partial<Grant>, Pick<SessionSpec, Passed> {
   /** A client will connect and execute the file and command tools. */
   clientHasFiles?: boolean;
   context?: SessionSpec["context"];
+  /** More context, of which the flow gets the categories that it declares. */
+  offeredContext?: SessionSpec["context"];
   /** It can lower the configured budget, not raise it. */
   budget?: Budget;
   /** Admitting the same origin twice gives the same session. */
@@ -124,7 +126,7 @@ async function create(services: Services, admission: Admission): Promise<Session
 
 async function specify(services: Services, admission: Admission): Promise<SessionSpec> {
   const { access, config, store } = services;
-  const { parent, catalog = SHARED_CATALOG, context = [] } = admission;
+  const { parent, catalog = SHARED_CATALOG, offeredContext = [] } = admission;
   const user = await access.user(admission.user);
   const place = admission.place ?? (user === LOCAL_OWNER ? { kind: "project", ref: LOCAL_PROJECT } : undefined);
   if (!place) throw new DuetError("invalid_request", "Name the project or the namespace that the session runs in.");
@@ -132,6 +134,11 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
   const { subject, description } = await findSubject(services, store.catalog(catalog), user, container, admission.run);
   const goal = checkGoal(admission.goal ?? description);
   const { flow } = await compileSubject(services, { subject, catalog });
+  const declared = flow.contextCategories.map(({ category }) => category);
+  const context = [
+    ...(admission.context ?? []),
+    ...offeredContext.filter(({ category }) => declared.includes(category)),
+  ];
   const isAgent = subject.type === "agent";
   const runtime = chooseRuntime({
     codingEnvironment: flow.codingEnvironment,

@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { DuetError, messageOf } from "../errors.js";
+import type { Work } from "../triggers/jobs.js";
 import { Attachments } from "./attachments.js";
 import { AuditStore } from "./audit.js";
+import { Backlog } from "./backlog.js";
 import { CatalogStore } from "./catalog.js";
 import type { Changes } from "./changes.js";
 import { ClientCalls } from "./client-calls.js";
@@ -22,6 +24,7 @@ export interface Store {
   catalog(scope: string): CatalogStore;
   audit: AuditStore;
   leases: Leases;
+  backlog: Backlog<Work>;
   snapshots: Attachments;
   tokens: Attachments;
   clientCalls: ClientCalls;
@@ -54,6 +57,7 @@ function storeOn(database: Database, id: string): Store {
     requests: new RequestStore(database),
     catalog: (scope) => new CatalogStore(database, scope),
     audit: new AuditStore(database),
+    backlog: new Backlog(database),
     leases: new Leases(database),
     snapshots: new Attachments(database, "checkout"),
     tokens: new Attachments(database, "token"),

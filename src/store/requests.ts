@@ -1,4 +1,5 @@
 import { ENDED, type RequestKind, requestIdOf, statusWhileAsking } from "../workflows/protocol.js";
+import { wakeFollowers } from "./backlog.js";
 import type { Database, Db } from "./database.js";
 import type { Request } from "./entries.js";
 import type { SessionRef } from "./session-types.js";
@@ -30,6 +31,7 @@ export class RequestStore {
         .onConflict((conflict) => conflict.doNothing())
         .execute();
       await projectStatus(tx, session.id);
+      await wakeFollowers(tx, session.rootId);
     });
   }
 

@@ -65,6 +65,17 @@ export interface Tables {
     session_id: number | null;
     details: string;
   };
+  backlog: {
+    key: string;
+    data: string;
+    due_at: number | null;
+    failures: Generated<number>;
+    wakes: Generated<number>;
+    session_id: number | null;
+    root_id: number | null;
+    topic: string | null;
+    created_at: number;
+  };
   leases: { key: string; holder: string; expires_at: number };
   settings: { key: string; value: string };
 }

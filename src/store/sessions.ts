@@ -1,6 +1,7 @@
 import { type Selectable, sql, type UpdateQueryBuilder, type UpdateResult } from "kysely";
 import { DuetError } from "../errors.js";
 import { ENDED, type Failure, type Status } from "../workflows/protocol.js";
+import { wakeFollowers } from "./backlog.js";
 import type { Database, Db } from "./database.js";
 import type { Tables } from "./schema.js";
 import type { Budget, Session, SessionRef, SessionSpec } from "./session-types.js";
@@ -40,7 +41,7 @@ export class SessionStore {
     const { origin, parent, spec } = session;
     return this.database.write(parent?.rootId, async (tx) => {
       // The parent's row is locked first: otherwise two parallel starts would both see a free slot.
-      if (parent) await lockRunning(tx, parent.id);
+      if (parent) await lockParent(tx, parent.id);
       const existing = origin === undefined ? undefined : await byOrigin(tx, origin);
       if (existing) return existing;
       if (parent) {
@@ -159,6 +160,7 @@ export class SessionStore {
         .executeTakeFirst();
       if (ended.numUpdatedRows > 0) {
         await fence(tx, id);
+        await wakeFollowers(tx, session.rootId);
         await tx.deleteFrom("requests").where("session_id", "=", id).execute();
         await tx.deleteFrom("client_calls").where("session_id", "=", id).execute();
         // A session that can be retried keeps its edits. Nobody's token outlives it.
@@ -219,9 +221,10 @@ export class Fenced extends DuetError {
   }
 }
 
-async function lockRunning(tx: Db, id: number): Promise<void> {
-  const row = await touch(tx, id).returning("halted").executeTakeFirst();
-  if (row?.halted !== 0) throw new Fenced(id);
+/** A session that failed or was stopped gets no more children. The last note of one that finished may still start one. */
+async function lockParent(tx: Db, id: number): Promise<void> {
+  const row = await touch(tx, id).returning(["halted", "status"]).executeTakeFirst();
+  if (row?.halted !== 0 && row?.status !== "finished") throw new Fenced(id);
 }
 
 async function fence(tx: Db, id: number): Promise<void> {

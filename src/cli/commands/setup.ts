@@ -1,0 +1,28 @@
+import type { Command } from "commander";
+import { examples, lazily } from "./declare.js";
+
+const bodies = (): Promise<typeof import("../setup.js")> => import("../setup.js");
+
+export function declareSetup(program: Command): void {
+  program
+    .command("triggers")
+    .description("connect GitLab's events to flows")
+    .command("install")
+    .summary("create the webhooks of a group's projects")
+    .description(
+      "Create a webhook to DUET_PUBLIC_URL, with DUET_WEBHOOK_SECRET, in each project of the group that a trigger " +
+        "covers. GITLAB_TOKEN must be a Maintainer's. Running it again updates the webhooks.",
+    )
+    .argument("<group>", "the group's full path; its subgroups are included")
+    .option("--json", "print the results as JSON")
+    .addHelpText("after", examples("duet triggers install acme"))
+    .action(lazily(bodies, "installTriggers"));
+
+  program
+    .command("doctor")
+    .summary("check the installation, and say what to fix")
+    .description("Check Temporal, the store, the model (with one small call), the GitLab token and the sandbox.")
+    .option("--json", "print the findings as JSON")
+    .addHelpText("after", examples("duet doctor", "duet doctor --config duet.yml --json"))
+    .action(lazily(bodies, "doctor"));
+}

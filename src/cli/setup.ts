@@ -1,0 +1,35 @@
+import { loadConfig } from "../config/index.js";
+import type { GlobalOptions } from "./commands/declare.js";
+import { EXIT } from "./exit.js";
+import { print, printJson, say } from "./output.js";
+
+type Options = GlobalOptions & { json?: boolean };
+
+const STATUS_WIDTH = 9;
+const CHECK_WIDTH = 10;
+
+export async function doctor(options: Options): Promise<number> {
+  const { diagnose } = await import("../client/diagnose.js");
+  const findings = [];
+  for await (const finding of diagnose(await loadConfig(options), { model: options.model, notify: say })) {
+    findings.push(finding);
+    if (options.json) continue;
+    const { status, check, detail, fix } = finding;
+    print(status.padEnd(STATUS_WIDTH) + check.padEnd(CHECK_WIDTH) + detail);
+    if (fix) print(`${" ".repeat(STATUS_WIDTH + CHECK_WIDTH)}Fix: ${fix}`);
+  }
+  if (options.json) printJson(findings);
+  return findings.some(({ status }) => status === "failed") ? EXIT.failed : EXIT.ok;
+}
+
+export async function installTriggers(group: string, options: Options): Promise<number> {
+  const { installWebhooks } = await import("../triggers/webhooks.js");
+  const results = [];
+  for await (const result of installWebhooks(await loadConfig(options), group.replace(/^\/|\/$/g, ""))) {
+    results.push(result);
+    const reason = result.outcome === "failed" ? `: ${result.reason}` : "";
+    if (!options.json) print(result.outcome.padEnd(STATUS_WIDTH) + result.project + reason);
+  }
+  if (options.json) printJson(results);
+  return results.some(({ outcome }) => outcome === "failed") ? EXIT.failed : EXIT.ok;
+}
