@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Connection } from "@temporalio/client";
+import { Client, Connection } from "@temporalio/client";
 import { expect, onTestFinished, test } from "vitest";
 import { scriptedModel } from "../../src/testing/scripted-model.js";
 import { acceptanceCopy } from "../support/duet.js";
@@ -30,18 +30,20 @@ test("with one turn slot, a flood over MCP holds up neither another user nor the
 
   const connection = await Connection.connect({ address: server.env.TEMPORAL_ADDRESS });
   onTestFinished(() => connection.close());
-  const queue = { namespace: server.env.TEMPORAL_NAMESPACE, taskQueue: { name: "duet" }, reportStats: true };
-  const queuedTurns = async () =>
-    Number(
-      (await connection.workflowService.describeTaskQueue({ ...queue, taskQueueType: 2 })).stats
-        ?.approximateBacklogCount,
-    );
-  await expect.poll(queuedTurns).toBeGreaterThanOrEqual(FLOOD - 1);
+  const { workflow } = new Client({ connection, namespace: server.env.TEMPORAL_NAMESPACE });
+  async function everyTurnIsQueued() {
+    for (const { workflowId } of await server.client.sessions.list({ limit: 2 * FLOOD })) {
+      await expect
+        .poll(async () => (await workflow.getHandle(workflowId).describe()).raw.pendingActivities)
+        .toHaveLength(1);
+    }
+  }
+  await everyTurnIsQueued();
 
   const otherUser = await (await overHttp(server, "maintainer")).start({ ...flood, goal: "other user" });
   const { sessions } = await server.client.as("developer", "rest");
   const otherDoor = await sessions.start({ project: "acme/app", run: { flow: 200 }, goal: "other door" });
-  await expect.poll(queuedTurns).toBeGreaterThanOrEqual(FLOOD + 1);
+  await everyTurnIsQueued();
   model.open();
 
   const ended = await Promise.all([otherUser.workflow_id, otherDoor.id].map((id) => server.client.sessions.wait(id)));
