@@ -39,7 +39,7 @@ export class Sessions {
 
   /** Admits a session that stays `created` until `launch`. */
   async create(options: StartOptions): Promise<SessionView> {
-    return viewOf(this.caller, await this.#admit(options));
+    return viewOf(this.caller, await this.#admit({ ...options, deferred: true }));
   }
 
   /** Whether `start` would admit it. */

@@ -20,7 +20,7 @@ const MAX_GOAL = { characters: 65_536, bytes: 130_048 };
 type Passed =
   "taskQueue" | "directory" | "branch" | "model" | "approveAll" | "resource" | "allowAgentToRequestUser" | "forkedFrom";
 
-export interface Admission extends Partial<Grant>, Pick<SessionSpec, Passed> {
+export interface Admission extends Partial<Grant>, Pick<SessionSpec, Passed | "deferred"> {
   user: string;
   /** The caller's own GitLab token, which the session then acts with. */
   token?: string;
@@ -160,6 +160,7 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
     chatStyle: flow.environment !== "ambient" || undefined,
     runtime,
     ...grantFor({ subject, runtime, ownFiles, ...asked }),
+    deferred: admission.deferred,
     provisional: admission.provisional ? asked : undefined,
     composite: !isAgent && subject.from !== "inline" && !ownFiles && user !== LOCAL_OWNER,
     context,

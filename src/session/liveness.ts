@@ -4,6 +4,13 @@ import type { Store } from "../store/index.js";
 import type { Session } from "../store/session-types.js";
 import { ENDED, type Ending } from "../workflows/protocol.js";
 
+const LAUNCH_MS = 60_000;
+
+const NEVER_STARTED: Ending = {
+  status: "failed",
+  error: { code: "never_started", message: "The process that admitted the session ended before it could start it." },
+};
+
 /** The session as it really stands. A workflow that was terminated, or could not reach the store, left no ending. */
 export async function reconcile(store: Store, temporal: Client, session: Session): Promise<Session> {
   if (ENDED.includes(session.status)) return session;
@@ -30,11 +37,17 @@ async function endingInTemporal(temporal: Client, session: Session): Promise<End
       error: { code: status.name.toLowerCase(), message: `The workflow was ${what} in Temporal.` },
     };
   } catch (error) {
-    // A created session has no workflow yet. And when Temporal cannot be asked, the store's word is all there is.
-    if (!(error instanceof WorkflowNotFoundError) || session.status === "created") return undefined;
+    // When Temporal cannot be asked, the store's word is all there is.
+    if (!(error instanceof WorkflowNotFoundError)) return undefined;
+    if (session.status === "created") return isStranded(session) ? NEVER_STARTED : undefined;
     return {
       status: "stopped",
       error: { code: "workflow_missing", message: "Temporal no longer has the session's workflow." },
     };
   }
+}
+
+/** A child that a turn admitted is started by its parent's workflow, however late. */
+function isStranded({ deferred, parentId, updatedAt }: Session): boolean {
+  return !deferred && parentId === undefined && Date.now() - updatedAt > LAUNCH_MS;
 }

@@ -44,8 +44,7 @@ export async function openStore({ url, dataDir }: { url?: string; dataDir: strin
     await database?.close();
     if (error instanceof DuetError) throw error;
     const place = url ? "the database at DUET_DATABASE_URL" : file;
-    const cause = error instanceof AggregateError ? error.errors[0] : error;
-    throw new DuetError("store_unavailable", `Cannot open ${place}: ${messageOf(cause)}`, { cause });
+    throw new DuetError("store_unavailable", `Cannot open ${place}: ${messageOf(error)}`, { cause: error });
   }
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Kysely, PostgresDialect, sql } from "kysely";
+import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient, sql } from "kysely";
 import pg from "pg";
-import { DuetError } from "../errors.js";
+import { DuetError, messageOf } from "../errors.js";
 import { type Change, Changes } from "./changes.js";
 import type { Database, Db } from "./database.js";
 import type { Tables } from "./schema.js";
@@ -10,6 +10,8 @@ const CHANNEL = "duet_changes";
 /** "duet" in ASCII. */
 const EXCLUSIVE_LOCK = 0x64756574;
 const DISK_FULL = "53100";
+/** A lost connection, a server that is stopping, starting, overloaded or now a standby, or a lost race for a lock. */
+const PASSING = /^(08|53|57|40|25P03|25006)/;
 
 export function openPostgres(url: string): Database {
   const types = new pg.TypeOverrides();
@@ -25,7 +27,7 @@ export function openPostgres(url: string): Database {
   const pool = new pg.Pool({ ...settings, max: 20 });
   // A lost connection also rejects the query that uses it, which is where it is handled.
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: explaining(pool) }) });
 
   const changes = new Changes((followers) => {
     const stopped = new AbortController();
@@ -33,14 +35,7 @@ export function openPostgres(url: string): Database {
     return () => stopped.abort();
   });
 
-  const transaction = <T>(work: (tx: Db) => Promise<T>): Promise<T> =>
-    db
-      .transaction()
-      .execute(work)
-      .catch((error: unknown) => {
-        if (!(error instanceof pg.DatabaseError) || error.code !== DISK_FULL) throw error;
-        throw new DuetError("store_full", `PostgreSQL's disk is full (${error.message}). Free some space, then retry.`);
-      });
+  const transaction = <T>(work: (tx: Db) => Promise<T>): Promise<T> => db.transaction().execute(work);
 
   return {
     db,
@@ -63,6 +58,32 @@ export function openPostgres(url: string): Database {
       await db.destroy();
     },
   };
+}
+
+/** Every failure of the database gets a `store_` code here, so that none is taken for a tool's or for a defect. */
+function explaining(pool: pg.Pool): PostgresPool {
+  return {
+    async connect() {
+      const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
+      const query = (text: string, values: unknown[]): Promise<unknown> => client.query(text, values).catch(explain);
+      return { query: query as PostgresPoolClient["query"], release: () => client.release() };
+    },
+    end: () => pool.end(),
+  };
+}
+
+function explain(error: unknown): never {
+  if (!(error instanceof pg.DatabaseError)) throw unavailable(error);
+  if (error.code === DISK_FULL)
+    throw new DuetError("store_full", `PostgreSQL's disk is full (${error.message}). Free some space, then retry.`);
+  throw PASSING.test(error.code ?? "") ? unavailable(error) : error;
+}
+
+function unavailable(error: unknown): DuetError {
+  const cause = error instanceof AggregateError ? error.errors[0] : error;
+  return new DuetError("store_unavailable", `Cannot reach the database at DUET_DATABASE_URL: ${messageOf(cause)}`, {
+    cause,
+  });
 }
 
 /** Reconnects until stopped. Each new connection wakes everyone, since it may have missed notifications. */

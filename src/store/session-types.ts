@@ -58,6 +58,8 @@ export interface SessionSpec {
   budget?: Budget & { startedAt: number };
   depth: number;
   client?: ConnectedClient;
+  /** It was created to be launched later, so it may stay `created` for any time. */
+  deferred?: true;
   /** Set until its first turn admits it again: the privileges that its creator asked for, if any. */
   provisional?: Partial<Pick<SessionSpec, "privileges" | "preApproved">>;
   /** The issue or merge request that it is about, and the thread there that started it. */

@@ -3,11 +3,11 @@ import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import pg from "pg";
-import { vi } from "vitest";
 import { findOnPath } from "../../src/temporal/obtain.js";
-import { freePort } from "./processes.js";
+import { choosePorts } from "../../src/temporal/ports.js";
 
 /** Debian and Ubuntu keep the server's programs off the PATH. */
 const DEBIAN_ROOT = "/usr/lib/postgresql";
@@ -39,7 +39,7 @@ export async function startPostgres(): Promise<Postgres> {
 
   const setup = ["--pgdata=.", "--username=duet", "--auth=trust", "--encoding=UTF8", "--no-sync"];
   await promisify(execFile)(join(bin, "initdb"), setup, options);
-  const port = await freePort();
+  const { grpc: port } = await choosePorts(0, { ui: false });
   const settings = ["-D", dir, "-h", "127.0.0.1", "-p", `${port}`, "-k", "", "-F"];
   const server = spawn(join(bin, "postgres"), settings, { ...options, stdio: "ignore" });
   const exited = once(server, "exit");
@@ -52,7 +52,16 @@ export async function startPostgres(): Promise<Postgres> {
     await client.connect();
     await client.query(sql).finally(() => client.end());
   }
-  await vi.waitFor(() => query("select 1"), { timeout: 60_000 });
+  // Without vitest's helpers, since the chaos runs use this file too.
+  const answers = () =>
+    query("select 1").then(
+      () => true,
+      () => false,
+    );
+  while (!(await answers())) {
+    if (server.exitCode !== null) throw new Error("PostgreSQL did not start.");
+    await sleep(50);
+  }
 
   let databases = 0;
   return {
