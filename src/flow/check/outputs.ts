@@ -67,7 +67,6 @@ export function outputsOf(component: Component): Shape {
           max_subsession_id: afterDelegation,
           active_subsession: afterDelegation,
           active_subagent_name: afterDelegation,
-          subsession_runs: { only: afterDelegation.only },
           ...Object.fromEntries(component.subagents.map((name) => [name, { only: `after a delegation to ${name}` }])),
         }),
       });
