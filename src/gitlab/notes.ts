@@ -45,6 +45,10 @@ export function isMarked(markdown: unknown, key?: string): boolean {
   return typeof markdown === "string" && (key === undefined ? MARK.test(markdown) : markdown.includes(mark(key)));
 }
 
+export function unmarked(markdown: string): string {
+  return markdown.replace(new RegExp(MARK, "g"), "").trimEnd();
+}
+
 function mark(key: string): string {
   const [, storeId, sessionId = ""] = CALL_KEY.exec(key) ?? [];
   return `<!-- duet:${digest(key, 24)}${storeId ? ` ${signature(storeId, sessionId)}` : ""} -->`;

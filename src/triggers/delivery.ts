@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { LOCAL_OWNER } from "../access/directory.js";
 import { DuetError } from "../errors.js";
-import { writerOf } from "../gitlab/notes.js";
+import { unmarked, writerOf } from "../gitlab/notes.js";
 import { segment } from "../gitlab/paths.js";
 import { admit } from "../session/admit.js";
 import type { Session } from "../store/session-types.js";
@@ -86,6 +86,8 @@ async function conversationOf({ gitlab }: Desk, event: Event): Promise<string> {
   const { id, text, discussionId } = event.note;
   const path = `${venueOf(event)?.on}/discussions/${segment(discussionId)}`;
   const { notes } = await gitlab.get(discussion, path).catch(() => ({ notes: [] }));
-  const earlier = notes.filter((note) => note.id < id).map(({ author, body }) => `@${author.username}: ${body}`);
-  return [...earlier, `@${event.actor}: ${text}`].join("\n\n").slice(-MAX_CONVERSATION_LENGTH).toWellFormed();
+  const earlier = notes
+    .filter((note) => note.id < id)
+    .map(({ author, body }) => `@${author.username}: ${unmarked(body)}`);
+  return [...earlier, `@${event.actor}: ${unmarked(text)}`].join("\n\n").slice(-MAX_CONVERSATION_LENGTH).toWellFormed();
 }

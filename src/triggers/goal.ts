@@ -1,5 +1,6 @@
 import { type ContextEnvelope, RESOURCE_CONTEXT } from "../flow/additional-context.js";
 import { checkoutBranch } from "../gitlab/merge-requests.js";
+import { unmarked } from "../gitlab/notes.js";
 import type { Event, Resource } from "./events.js";
 import type { Match } from "./match.js";
 
@@ -22,7 +23,7 @@ function eventGoal(event: Event, { trigger, type }: Match, typed: boolean): stri
   }
   const { iid, url } = event.resource;
   const name = TYPE_NAMES[event.resource.type];
-  if (event.kind === "note") return `Input: ${event.note.text}\nContext: {${name} IID: ${iid}}`;
+  if (event.kind === "note") return `Input: ${unmarked(event.note.text)}\nContext: {${name} IID: ${iid}}`;
   if (!typed) return foundational ? url : String(iid);
   const action = type === "merge_request" && event.action !== "ready" ? `\nAction: ${event.action}` : "";
   return `Context:\n${name}: ${url}${action}`;
