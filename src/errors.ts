@@ -11,6 +11,11 @@ export class DuetError extends Error {
   }
 }
 
+/** Anything but a `DuetError` is Duet's own fault. */
+export function codeOf(error: unknown): string {
+  return error instanceof DuetError ? error.code : "internal_error";
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

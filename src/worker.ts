@@ -3,7 +3,6 @@ import { Client } from "@temporalio/client";
 import { IllegalStateError } from "@temporalio/common";
 import {
   Runtime as Core,
-  DefaultLogger,
   makeTelemetryFilterString,
   NativeConnection,
   Worker,
@@ -14,6 +13,8 @@ import { type ConnectOptions, type Opened, open } from "./client/open.js";
 import { Host, type HostOptions } from "./engine/host.js";
 import { DuetError, messageOf } from "./errors.js";
 import { announceWorker } from "./session/presence.js";
+import type { TelemetryOptions } from "./telemetry/index.js";
+import { temporalLogger } from "./telemetry/log.js";
 import { ENDED, type Runtime, TURN_QUEUES } from "./workflows/protocol.js";
 
 export { fromLanguageModel } from "./agent/models/index.js";
@@ -26,12 +27,15 @@ export interface WorkerOptions extends ConnectOptions, HostOptions {
   taskQueue?: string;
   /** Awaited before the worker takes any work, as for loading the catalog. If it rejects, so does the start. */
   prepare?: (client: Duet) => Promise<void>;
+  /** Turns on the process's JSON logs and, where the `OTEL_*` variables ask for them, its traces. */
+  telemetry?: TelemetryOptions;
 }
 
 export interface DuetWorker {
   /** It shares the worker's connection, which lets Temporal start a session here without a round trip. */
   client: Duet;
   temporal: { address: string; namespace: string; uiUrl?: string };
+  metricsUrl?: string;
   /** Resolves after `stop`, and rejects if the worker cannot go on. */
   done: Promise<void>;
   /**
@@ -58,7 +62,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
 
   const workers: Worker[] = [];
   const running: Promise<void>[] = [];
-  const cleanups = [opened.close, (): Promise<void> => host.close()];
+  const cleanups = [opened.close, (): Promise<void> => host.close(), (): Promise<void> => host.telemetry.close()];
   let stopping: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
     host.draining = true;
@@ -67,13 +71,18 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
     for (const cleanup of cleanups.reverse()) await cleanup();
   };
   const stop: DuetWorker["stop"] = ({ now } = {}) => {
-    if (now) for (const turn of host.turns) turn.abort(new Error("The worker was stopped."));
+    if (now) for (const turn of host.turns) turn.abort(new DuetError("worker_stopped", "The worker was stopped."));
     stopping ??= shutDown();
     return stopping;
   };
   const client = new Duet({ services, temporal, uiUrl: target.uiUrl }, options.door ?? "library", stop);
 
-  await options.prepare?.(client).catch(async (error: unknown) => {
+  const ping = (): Promise<void> => (running.length > 0 && !stopping ? client.ping() : Promise.reject());
+  const prepare = async (): Promise<void> => {
+    if (options.telemetry) await host.telemetry.start(services, options.telemetry, { ping, runningTurns: () => host.turns.size });
+    await options.prepare?.(client);
+  };
+  await prepare().catch(async (error: unknown) => {
     await stop();
     throw error;
   });
@@ -94,6 +103,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
   return {
     client,
     temporal: { address: target.address, namespace: target.namespace, uiUrl: target.uiUrl },
+    metricsUrl: host.telemetry.metricsUrl,
     done,
     stop,
   };
@@ -126,11 +136,11 @@ function createWorker(
 
 /** Signals are the calling program's to handle, and a failed turn is reported on its session. */
 function installCore(): void {
-  const filter = makeTelemetryFilterString({ core: "ERROR", other: "ERROR" });
+  const filter = makeTelemetryFilterString({ core: "WARN", other: "ERROR" });
   try {
     Core.install({
       shutdownSignals: [],
-      logger: new DefaultLogger("ERROR"),
+      logger: temporalLogger,
       telemetryOptions: { logging: { filter, forward: {} } },
     });
   } catch (error) {

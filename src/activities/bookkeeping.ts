@@ -32,13 +32,21 @@ export async function halt({ services: { store } }: Host, id: number): Promise<v
 }
 
 export async function finish(
-  { services: { store } }: Host,
+  host: Host,
   id: number,
   ending: Ending,
 ): ReturnType<Activities["finish"]> {
+  const { store } = host.services;
   const found = await store.sessions.get(id);
   if (!isOwn(found)) return { id, status: ending.status, answer: null, running: [] };
   const session = await store.sessions.end(found, ending.status, ending.error);
+  host.telemetry.record({
+    kind: "session",
+    session,
+    parent: session.parentId === undefined ? undefined : await store.sessions.find(session.parentId),
+    ms: Math.max(0, Date.now() - session.createdAt),
+    error: session.status === "failed" ? session.error?.code : undefined,
+  });
   const descendants = session.status === "stopped" ? await store.sessions.descendants(session) : [];
   return {
     id,

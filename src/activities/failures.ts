@@ -1,15 +1,16 @@
 import { ApplicationFailure, CancelledFailure } from "@temporalio/common";
-import { DuetError, messageOf } from "../errors.js";
+import { codeOf, DuetError, messageOf } from "../errors.js";
 import type { Services } from "../session/services.js";
+import { log } from "../telemetry/log.js";
 import { redact } from "../tools/redact.js";
 
 const MAX_MESSAGE_LENGTH = 4000;
 
 /** What may pass by itself. `fenced` is here because a frozen attempt can wake and take a thread from its successor. */
-const PASSING = new Set(["store_unavailable", "directory_unavailable", "fenced"]);
+const PASSING = new Set(["store_unavailable", "directory_unavailable", "fenced", "worker_stopped"]);
 
 /** Turns whatever an activity throws into a short failure with no stack and no secret, and says whether to retry. */
-export async function reporting<T>({ secrets }: Services, work: () => Promise<T>): Promise<T> {
+export async function reporting<T>({ secrets }: Services, sessionId: number | undefined, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
@@ -17,11 +18,14 @@ export async function reporting<T>({ secrets }: Services, work: () => Promise<T>
     // Other errors come from a lost connection to the database or to Temporal, unless they are Duet's own defects.
     const isDefect = error instanceof TypeError || error instanceof RangeError || error instanceof SyntaxError;
     const failure = ApplicationFailure.create({
-      type: error instanceof DuetError ? error.code : "internal_error",
+      type: codeOf(error),
       message: redact(messageOf(error), secrets).slice(0, MAX_MESSAGE_LENGTH).toWellFormed(),
       nonRetryable: error instanceof DuetError ? !PASSING.has(error.code) : isDefect,
     });
     failure.stack = isDefect ? redact(error.stack ?? "", secrets).slice(0, MAX_MESSAGE_LENGTH) : "";
+    const fields = { session_id: sessionId, code: failure.type, retried: !failure.nonRetryable };
+    if (error instanceof DuetError || !(error instanceof Error)) log("warn", "Step failed", { ...fields, reason: failure.message });
+    else log("error", "Internal error", { ...fields, error: redact(error.stack ?? error.message, secrets) });
     throw failure;
   }
 }

@@ -10,7 +10,7 @@ export function createActivities(host: Host): Activities {
   const activity =
     <Args extends unknown[], Result>(work: (host: Host, ...args: Args) => Promise<Result>) =>
     (...args: Args): Promise<Result> =>
-      reporting(host.services, () => work(host, ...args));
+      reporting(host.services, sessionIdOf(args[0]), () => work(host, ...args));
   return {
     preauthorize: activity(preauthorize),
     resolveCatalog: activity(resolveCatalog),
@@ -20,4 +20,9 @@ export function createActivities(host: Host): Activities {
     halt: activity(halt),
     finish: activity(finish),
   };
+}
+
+/** An activity's first argument is its session's id, or holds it. Only preauthorization has none yet. */
+function sessionIdOf(first: unknown): number | undefined {
+  return typeof first === "number" ? first : (first as { sessionId?: number } | undefined)?.sessionId;
 }

@@ -8,6 +8,7 @@ import { type Admission, admit } from "../session/admit.js";
 import { titleOf } from "../session/links.js";
 import type { Services } from "../session/services.js";
 import type { Session } from "../store/session-types.js";
+import { log } from "../telemetry/log.js";
 import { type Activities, type Admitted, TURN_QUEUES } from "../workflows/protocol.js";
 import { liveSession } from "./own-session.js";
 
@@ -38,6 +39,14 @@ export async function preauthorize(host: Host, { request, workflowId, firstRunId
   const session = await (id === undefined
     ? admit(services, { ...admission(request), origin, workflowId })
     : liveSession(host, id));
+  log("info", "Session started", {
+    session_id: session.id,
+    parent_id: session.parentId,
+    workflow_id: workflowId,
+    user: session.user,
+    project: session.container.path,
+    flow: session.subject.name,
+  });
   return describe(services, session);
 }
 

@@ -1,6 +1,7 @@
 import { Context } from "@temporalio/activity";
 import type { Host } from "../engine/host.js";
 import { runTurn } from "../engine/run-turn.js";
+import { codeOf } from "../errors.js";
 import type { TurnInput, TurnOutcome } from "../workflows/protocol.js";
 import { liveSession } from "./own-session.js";
 
@@ -10,6 +11,11 @@ const STEPS_SHOWN = { first: 10, last: 30, length: 160 };
 /** Heartbeats on a timer, since that is also how a cancellation reaches a model or tool call in flight. */
 export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<TurnOutcome> {
   const context = Context.current();
+  const session = await liveSession(host, input.sessionId);
+  const attempt = { id: context.info.base64TaskToken, session, agent: input.position.label };
+  const began = performance.now();
+  const ended = (outcome: string, error?: string): void =>
+    host.telemetry.record({ kind: "turn", attempt, outcome, error, ms: Math.round(performance.now() - began) });
   const own = new AbortController();
   const signal = AbortSignal.any([context.cancellationSignal, own.signal]);
   const steps: string[] = [];
@@ -17,15 +23,18 @@ export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<Tu
   const heartbeat = setInterval(() => context.heartbeat(current), HEARTBEAT_MS);
   host.turns.add(own);
   try {
-    const end = await runTurn(host, await liveSession(host, input.sessionId), input, {
+    const end = await runTurn(host, session, input, {
       signal,
       doing(step) {
         current = step;
       },
       did: (step) => void steps.push(step.slice(0, STEPS_SHOWN.length).toWellFormed()),
+      measured: (step) => host.telemetry.record({ ...step, attempt }),
     });
+    ended(end.kind);
     return { ...end, steps: abridged(steps) };
   } catch (error) {
+    ended("failed", signal.aborted ? "cancelled" : codeOf(error));
     signal.throwIfAborted();
     throw error;
   } finally {

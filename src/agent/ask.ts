@@ -1,5 +1,5 @@
 import type { Turn } from "../engine/turn.js";
-import { DuetError } from "../errors.js";
+import { codeOf, DuetError } from "../errors.js";
 import type { Prompted } from "../flow/types.js";
 import type { ValueMap } from "../flow/values.js";
 import { replyId } from "../session/chat-log.js";
@@ -87,7 +87,10 @@ async function complete(
   signal.throwIfAborted();
   await spendCall(turn);
   turn.doing(`model ${model.id}`);
-  return model.complete({
+  const began = performance.now();
+  const measured = (facts: { usage?: Usage; error?: string }): void =>
+    turn.measured({ kind: "model", model: model.id, ms: Math.round(performance.now() - began), ...facts });
+  const reply = await model.complete({
     ...request,
     caller: {
       agent: visit.agent,
@@ -98,7 +101,12 @@ async function complete(
     },
     timeoutMs: timeoutSeconds * 1000 || turn.services.config.limits.model_timeout,
     signal,
+  }).catch((error: unknown) => {
+    measured({ error: signal.aborted ? "cancelled" : codeOf(error) });
+    throw error;
   });
+  measured({ usage: reply.usage });
+  return reply;
 }
 
 /** The one place that decides on retries. The workflow does the waiting, so no worker is held. */

@@ -5,10 +5,18 @@ import { DuetError } from "../errors.js";
 import type { DuetWorker, WorkerOptions } from "../worker.js";
 import type { GlobalOptions } from "./commands/declare.js";
 import { interruption } from "./exit.js";
-import { counted, print, say, table } from "./output.js";
+import { counted, print, table } from "./output.js";
 import { checkModel, connectOptions } from "./settings.js";
 
-interface ServeOptions extends GlobalOptions {
+/** Only a request to a trace collector that does not answer can keep a stopped process alive for longer. */
+const LINGER_MS = 200;
+
+interface ServiceOptions extends GlobalOptions {
+  metricsHost: string;
+  metricsPort?: number;
+}
+
+interface ServeOptions extends ServiceOptions {
   host: string;
   port: number;
   temporalPort: number;
@@ -30,6 +38,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       "Public URL": process.env.DUET_PUBLIC_URL,
       Temporal: temporal.address,
       "Temporal UI": temporal.uiUrl,
+      Metrics: started.metricsUrl,
       Model: model,
       Catalog: counted((await client.catalog.list()).length, "item"),
       Token: await client.localToken(),
@@ -39,26 +48,35 @@ export async function serve(options: ServeOptions): Promise<void> {
     await http.close();
     await started?.stop();
   }
+  leave();
 }
 
-export async function worker(options: GlobalOptions & { runtime?: Runtime }): Promise<void> {
+export async function worker(options: ServiceOptions & { runtime?: Runtime }): Promise<void> {
   const model = await checkModel(await loadConfig(options), options.model);
   const runtimes: Runtime[] = options.runtime ? [options.runtime] : ["workhorse", "ci"];
   const interrupted = once(interruption(), "abort");
   const started = await start(options, { runtimes });
-  announce("The worker is ready", { Runtimes: runtimes.join(", "), Temporal: started.temporal.address, Model: model });
+  announce("The worker is ready", { Runtimes: runtimes.join(", "), Temporal: started.temporal.address, Metrics: started.metricsUrl, Model: model });
   await runUntil(started, interrupted);
   await started.stop();
+  leave();
 }
 
-async function start(options: GlobalOptions, own: WorkerOptions): Promise<DuetWorker> {
+function leave(): void {
+  setTimeout(() => process.exit(), LINGER_MS).unref();
+}
+
+async function start(options: ServiceOptions, own: WorkerOptions): Promise<DuetWorker> {
   const { startWorker } = await import("../worker.js");
-  return startWorker({ ...connectOptions(options), model: options.model, ...own });
+  const { model, metricsHost: host, metricsPort: port } = options;
+  const telemetry = { metrics: port === undefined ? undefined : { host, port } };
+  // Standard error is the log's.
+  return startWorker({ ...connectOptions(options), notify: print, model, telemetry, ...own });
 }
 
 async function runUntil({ done }: DuetWorker, interrupted: Promise<unknown>): Promise<void> {
   await Promise.race([done, interrupted]);
-  say("Stopping. Each running turn finishes its step first; press Ctrl-C again to leave at once.");
+  print("Stopping. Each running turn finishes its step first; press Ctrl-C again to leave at once.");
 }
 
 export async function loadCatalog({ catalog }: Duet): Promise<void> {

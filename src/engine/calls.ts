@@ -169,6 +169,7 @@ async function execute(turn: Turn, exchange: Exchange, { ref, tool, input }: Rea
     result = { ...failed(ref, code, [clean(messageOf(error)), output].filter(Boolean).join("\n")), output };
   }
   const ms = Math.round(performance.now() - began);
+  turn.measured({ kind: "tool", tool: tool.name, ms, error: result.code });
   const planned: NewEntry[] = plan ? [{ thread: SHARED, kind: "plan", tasks: plan }] : [];
   await turn.append([{ ...result, ms }, ...planned]);
   turn.did(`${tool.name}: ${result.code ?? "ok"}, ${ms} ms`);

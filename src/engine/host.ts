@@ -6,6 +6,7 @@ import type { Model } from "../agent/models/types.js";
 import { Checkouts } from "../checkout/index.js";
 import type { Services } from "../session/services.js";
 import type { Session } from "../store/session-types.js";
+import { Telemetry } from "../telemetry/index.js";
 import { McpServers } from "../tools/mcp/index.js";
 import type { Tool } from "../tools/tool.js";
 
@@ -21,6 +22,7 @@ export interface HostOptions {
 export class Host {
   readonly mcp: McpServers;
   readonly checkouts: Checkouts;
+  readonly telemetry = new Telemetry();
   /** Set on shutdown: each turn hands itself back to Temporal after its current step. */
   draining = false;
   /** One for each running turn. Aborting it cuts off the call in flight, and another worker retries the turn. */

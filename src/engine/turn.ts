@@ -9,6 +9,7 @@ import type { Services } from "../session/services.js";
 import { type Entry, type EntryBody, type NewEntry, SHARED } from "../store/entries.js";
 import type { Claim, Effects } from "../store/journal.js";
 import type { Session } from "../store/session-types.js";
+import type { Step } from "../telemetry/events.js";
 import { redact } from "../tools/redact.js";
 import { requestIdOf, type TurnEnd } from "../workflows/protocol.js";
 import { NO_CONVERSATIONS, readConversations } from "./conversations.js";
@@ -26,6 +27,8 @@ export interface TurnControl {
   doing(step: string): void;
   /** Records a step that is done. */
   did(step: string): void;
+  /** Passes a model or tool call that has ended on to logs, metrics and traces. */
+  measured(step: Step): void;
 }
 
 export interface TurnSetup extends TurnControl {

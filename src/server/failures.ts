@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { DuetError } from "../errors.js";
+import { log } from "../telemetry/log.js";
 import type { HttpContext } from "./context.js";
 import { RateLimited } from "./start-rate.js";
 
@@ -26,7 +27,7 @@ export function statusOf({ code }: DuetError): ContentfulStatusCode {
 /** What the caller may be told. A defect's own words go to the operator instead. */
 export function presentable(error: unknown): DuetError {
   if (error instanceof DuetError) return error;
-  console.error(error);
+  log("error", "Internal error", { error });
   return new DuetError("internal_error", "The server failed. Its log has the cause.");
 }
 

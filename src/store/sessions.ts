@@ -123,6 +123,16 @@ export class SessionStore {
     return (await query.execute()).map(toSession);
   }
 
+  async countOpen(): Promise<Map<string, number>> {
+    const rows = await this.database.db
+      .selectFrom("sessions")
+      .select(({ fn }) => ["status", fn.countAll<number>().as("count")])
+      .where("status", "not in", ENDED)
+      .groupBy("status")
+      .execute();
+    return new Map(rows.map(({ status, count }) => [status, count]));
+  }
+
   /** Children, their children and so on, each after its parent. */
   async descendants(session: SessionRef): Promise<Session[]> {
     const chain = await this.database.db

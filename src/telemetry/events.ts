@@ -1,0 +1,35 @@
+import type { Usage } from "../agent/models/types.js";
+import type { Session } from "../store/session-types.js";
+
+interface Measured {
+  ms: number;
+  /** The code of its failure, if it failed. */
+  error?: string;
+}
+
+/** One call that a turn has made. */
+export type Step = Measured & ({ kind: "model"; model: string; usage?: Usage } | { kind: "tool"; tool: string });
+
+/** One attempt at a turn. Its `id` is unique. */
+export interface Attempt {
+  id: string;
+  session: Session;
+  agent: string;
+}
+
+/** Something that has just ended. It holds names and numbers, and nothing that a person, a model or a tool said. */
+export type Ended =
+  | (Step & { attempt: Attempt })
+  | (Measured & { kind: "turn"; attempt: Attempt; outcome: string })
+  | (Measured & { kind: "session"; session: Session; parent?: Session });
+
+/** Logs, metrics and traces are each one of these. */
+export interface Sink {
+  /** It neither waits nor throws. */
+  record(ended: Ended): void;
+  close?(): Promise<void>;
+}
+
+export function sessionOf(ended: Ended): Session {
+  return ended.kind === "session" ? ended.session : ended.attempt.session;
+}
