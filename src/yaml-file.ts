@@ -8,7 +8,7 @@ import { fileTooLarge, MAX_FILE_BYTES, type Path, YamlDocument, YamlError } from
 const MAX_ISSUES_SHOWN = 20;
 
 /** Every read is decoded before the next begins, so they share one buffer. */
-const scratch = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
+let scratch = Buffer.alloc(0);
 
 const READ_FAILURES: Readonly<Record<string, string>> = {
   ENOENT: "there is no such file or directory",
@@ -20,7 +20,17 @@ const READ_FAILURES: Readonly<Record<string, string>> = {
 /** Reads one of Duet's own files. An empty one is an empty mapping. The error names every fault with its place. */
 export async function readYamlFile<Schema extends z.ZodType>(path: string, schema: Schema): Promise<z.output<Schema>> {
   const document = await namingFile(path, async () => new YamlDocument(await readText(path)));
-  const result = schema.safeParse(document.value ?? {}, { error: wordIssue });
+  return parseDocument(path, document, schema);
+}
+
+/** `value` may be the document's own, adjusted without moving anything. */
+export function parseDocument<Schema extends z.ZodType>(
+  path: string,
+  document: YamlDocument,
+  schema: Schema,
+  value = document.value,
+): z.output<Schema> {
+  const result = schema.safeParse(value ?? {}, { error: wordIssue });
   const faults = [
     ...document.duplicates.map(({ key, first, again }) =>
       at(path, again, `\`${key}\` is already set on line ${first.line}.`),
@@ -31,9 +41,9 @@ export async function readYamlFile<Schema extends z.ZodType>(path: string, schem
   throw new DuetError("invalid_file", faults.slice(0, MAX_ISSUES_SHOWN).join("\n"));
 }
 
-export async function readText(path: string): Promise<string> {
-  const bytes = readStart(path);
-  if (bytes.length > MAX_FILE_BYTES) throw fileTooLarge();
+export async function readText(path: string, maxBytes = MAX_FILE_BYTES): Promise<string> {
+  const bytes = readStart(path, maxBytes);
+  if (bytes.length > maxBytes) throw fileTooLarge(maxBytes);
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
@@ -42,15 +52,16 @@ export async function readText(path: string): Promise<string> {
 }
 
 /** Stops just past the size limit, so a huge file or an endless pipe costs nothing. For small files, streams take far longer. */
-function readStart(path: string): Buffer {
+function readStart(path: string, maxBytes: number): Buffer {
+  if (scratch.length <= maxBytes) scratch = Buffer.allocUnsafe(maxBytes + 1);
   let descriptor: number | undefined;
   try {
     descriptor = openSync(path, "r");
     let length = 0;
     for (;;) {
-      const read = readSync(descriptor, scratch, length, scratch.length - length, null);
+      const read = readSync(descriptor, scratch, length, maxBytes + 1 - length, null);
       length += read;
-      if (read === 0 || length === scratch.length) return scratch.subarray(0, length);
+      if (read === 0 || length > maxBytes) return scratch.subarray(0, length);
     }
   } catch (error) {
     throw unreadable(path, error);

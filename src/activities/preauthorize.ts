@@ -47,7 +47,7 @@ export async function preauthorize(host: Host, { request, workflowId, firstRunId
     project: session.container.path,
     flow: session.subject.name,
   });
-  return describe(services, session);
+  return describe(host.servicesOf(session), session);
 }
 
 function admission(request: unknown): Admission {

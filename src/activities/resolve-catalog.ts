@@ -16,8 +16,8 @@ const SKIPPED: Record<SkipReason, string> = {
 
 /** Resolves everything that the flow includes, so that a refusal comes before any model call, and enters the flow. */
 export async function resolveCatalog(host: Host, sessionId: number): ReturnType<Activities["resolveCatalog"]> {
-  const { services } = host;
   const session = await liveSession(host, sessionId);
+  const services = host.servicesOf(session);
   const program = await resolveProgram(services, session, await authorize(services, session));
   const flow = bind(program, []);
   const first = flow.components.get(flow.entryPoint);

@@ -40,6 +40,7 @@ export async function askModel(turn: Turn, component: Prompted, question: Questi
   turn.checkSteps();
   const model = await turn.host.model(turn.session, component.modelTags);
   const prompt = await renderPrompt(turn, component, question.own);
+  turn.surroundings?.onPrompt(turn.claim.thread, turn.thread.replies, prompt);
   await fitHistory(turn, component, model);
   const instruction: Message[] = question.instruction ? [{ role: "user", text: question.instruction }] : [];
 
@@ -94,6 +95,7 @@ async function complete(
     ...request,
     caller: {
       agent: visit.agent,
+      thread: visit.thread,
       subsession: visit.delegation?.ordinal,
       replies: thread.replies,
       depth: session.depth,

@@ -9,7 +9,8 @@ export interface CatalogFile {
 
 const YAML_FILE = /\.ya?ml$/i;
 /** Duet's and GitLab's settings and flow tests, which often lie beside flows. */
-const NOT_AN_ITEM = /(^duet|^agent-config|\.test)\.ya?ml$/i;
+const NOT_AN_ITEM = /(^duet|^agent-config|\.test|\.gitlab-ci)\.ya?ml$/i;
+const TEST_FILE = /\.test\.ya?ml$/i;
 const PROMPT_FILE = /\.(ya?ml|jinja)$/i;
 
 /** The given files, and the flows and agents anywhere under the given directories. */
@@ -21,13 +22,21 @@ export async function readCatalogFiles(paths: readonly string[]): Promise<Catalo
 }
 
 /** Each file once, however many of the paths lead to it. */
-export async function findCatalogFiles(paths: readonly string[]): Promise<string[]> {
+export function findCatalogFiles(paths: readonly string[]): Promise<string[]> {
+  return findFiles(paths, itemsUnder);
+}
+
+export function findTestFiles(paths: readonly string[]): Promise<string[]> {
+  return findFiles(paths, (directory) => filesUnder(directory, (name) => TEST_FILE.test(name)));
+}
+
+async function findFiles(paths: readonly string[], under: (directory: string) => Promise<string[]>): Promise<string[]> {
   const found = new Map<string, string>();
   for (const path of paths) {
     const stats = await stat(path).catch((error: unknown) => {
       throw unreadable(path, error);
     });
-    const files = stats.isDirectory() ? await itemsUnder(path) : [path];
+    const files = stats.isDirectory() ? await under(path) : [path];
     for (const file of files) if (!found.has(resolve(file))) found.set(resolve(file), file);
   }
   return [...found.values()];

@@ -2,6 +2,7 @@ import { type Container, LOCAL_OWNER, type User } from "../access/directory.js";
 import type { Place } from "../access/index.js";
 import type { Config } from "../config/index.js";
 import { workerLease } from "../session/presence.js";
+import { withConfig } from "../session/services.js";
 import type { Door } from "../store/session-types.js";
 import { TASK_QUEUE } from "../workflows/protocol.js";
 import { Catalog } from "./catalog.js";
@@ -58,6 +59,12 @@ export class Duet extends Account {
 
   async as(username: string, door: Door = this.door): Promise<Account> {
     return new Account({ ...this.link, user: await this.link.services.access.user(username), door });
+  }
+
+  /** The operator's account under other settings, for sessions that a worker gives `surroundings` of their own. */
+  under(config: Config): Account {
+    const services = withConfig(this.link.services, config);
+    return new Account({ ...this.link, services, user: LOCAL_OWNER, door: this.door });
   }
 
   /** The account that a token belongs to. With the GitLab directory, its sessions act with that token. */

@@ -13,6 +13,7 @@ import { type FollowOptions, follow, type Update, type WaitOptions, watch } from
 import { type ForkOptions, forkOf } from "./fork.js";
 import { launch } from "./launch.js";
 import { prune } from "./prune.js";
+import { type Recording, record } from "./record.js";
 import { childOf, restartOf } from "./related.js";
 import { detailOf, type SessionDetail, type SessionView, viewOf } from "./views.js";
 
@@ -84,6 +85,12 @@ export class Sessions {
 
   async entries(id: number, after?: number): Promise<Entry[]> {
     return this.caller.services.store.journal.read((await ownedSession(this.caller, id)).id, { after });
+  }
+
+  /** All that is known of a session and those that it started, with secrets redacted. */
+  async record(id: number): Promise<Recording> {
+    requireAdmin(this.caller, "export a session");
+    return record(this.caller.services, await this.#current(await ownedSession(this.caller, id)));
   }
 
   /** The first update has the whole journal so far. */

@@ -8,6 +8,8 @@ import { configSchema, type Settings } from "./schema.js";
 export interface ConfigOptions {
   /** Default: `duet.yml`, if there is one. */
   config?: string;
+  /** In place of a file. */
+  settings?: Settings;
   /** Default: `.duet`. */
   dataDir?: string;
   /** Default: `process.env`. */
@@ -26,8 +28,8 @@ export interface Config extends Settings {
 
 export async function loadConfig(options: ConfigOptions = {}): Promise<Config> {
   const { env = process.env } = options;
-  const given = options.config ?? (existsSync("duet.yml") ? "duet.yml" : undefined);
-  const settings = given ? await readYamlFile(given, configSchema.superRefine(checkDirectory)) : configSchema.parse({});
+  const given = options.settings ? undefined : configFile(options);
+  const settings = options.settings ?? (await readSettings(given));
   const file = given && resolve(given);
   const baseDir = file ? dirname(file) : process.cwd();
   const gitlab = env.GITLAB_URL ? { url: baseUrl(env, "GITLAB_URL"), token: env.GITLAB_TOKEN || undefined } : undefined;
@@ -44,6 +46,14 @@ export async function loadConfig(options: ConfigOptions = {}): Promise<Config> {
     env,
     gitlab,
   };
+}
+
+export function configFile({ config }: ConfigOptions): string | undefined {
+  return config ?? (existsSync("duet.yml") ? "duet.yml" : undefined);
+}
+
+export async function readSettings(file: string | undefined): Promise<Settings> {
+  return file ? readYamlFile(file, configSchema.superRefine(checkDirectory)) : configSchema.parse({});
 }
 
 /** The variable's URL without its trailing slash. */

@@ -2,9 +2,10 @@ import type { Client } from "@temporalio/client";
 import { chooseModel } from "../agent/models/choose.js";
 import { openModel } from "../agent/models/index.js";
 import type { ModelSetting } from "../agent/models/settings.js";
-import type { Model } from "../agent/models/types.js";
+import type { Message, Model } from "../agent/models/types.js";
 import { Checkouts } from "../checkout/index.js";
-import type { Services } from "../session/services.js";
+import type { Config } from "../config/index.js";
+import { type Services, withConfig } from "../session/services.js";
 import type { Session } from "../store/session-types.js";
 import { Telemetry } from "../telemetry/index.js";
 import { McpServers } from "../tools/mcp/index.js";
@@ -16,6 +17,21 @@ export interface HostOptions {
   model?: string | Model | ((session: Session) => Model);
   /** Wraps or replaces a tool for one session. */
   interceptTool?: (tool: Tool, session: Session) => Tool;
+  /** Gives a session surroundings of its own, so that one worker can run unrelated flow tests side by side. */
+  surroundings?: (session: Session) => Surroundings;
+}
+
+export interface Surroundings {
+  /** In place of the worker's settings, GitLab and projects. */
+  config: Config;
+  /** In place of a checkout. */
+  directory: string;
+  /** In place of the tools of MCP servers and of a connected client. */
+  outsideTools: readonly Tool[];
+  /** What prompts show as the time. They also show 1 as the session's id, so that every run renders the same text. */
+  now: number;
+  /** Sees the rendered prompt of a thread's reply, counted from 0. */
+  onPrompt(thread: string, reply: number, messages: readonly Message[]): void;
 }
 
 /** What a worker lends to the turns that it runs. */
@@ -42,6 +58,11 @@ export class Host {
       hidden: this.hidden,
       snapshots: store.snapshots,
     });
+  }
+
+  servicesOf(session: Session): Services {
+    const own = this.options.surroundings?.(session).config;
+    return own ? withConfig(this.services, own) : this.services;
   }
 
   /** What no file tool or command may see. */

@@ -23,7 +23,8 @@ const FATAL =
 
 /** Moves one thread as far as it can go without the workflow. Running it again repeats nothing that is journaled. */
 export async function runTurn(host: Host, session: Session, input: TurnInput, control: TurnControl): Promise<TurnEnd> {
-  const { services } = host;
+  const services = host.servicesOf(session);
+  const surroundings = host.options.surroundings?.(session);
   const { journal } = services.store;
   const { position } = input;
   const claim = await journal.claim(session, position.thread);
@@ -31,7 +32,8 @@ export async function runTurn(host: Host, session: Session, input: TurnInput, co
   const program = await resolveProgram(services, session, identity);
 
   const thread = new Thread();
-  const shared = new SharedState({ config: services.config, session, identity, program });
+  const shown = surroundings ? { ...session, id: 1, createdAt: surroundings.now } : session;
+  const shared = new SharedState({ config: services.config, session: shown, identity, program });
   let visit: Entry<"entered"> | undefined;
   for (const entry of await journal.read(session.id, { threads: [SHARED, position.thread] })) {
     (entry.thread === SHARED ? shared : thread).apply(entry);
@@ -45,6 +47,8 @@ export async function runTurn(host: Host, session: Session, input: TurnInput, co
   const token = services.config.gitlab && (await services.vault.token(session.id));
   const turn = new Turn({
     host,
+    services,
+    surroundings,
     token,
     session,
     identity,

@@ -20,6 +20,7 @@ export function toolContext(
 ): ToolContext {
   return {
     callKey: callKeyOf(turn.services.store.id, turn.session.id, call),
+    asked: { agent: turn.visit.agent, args: turn.thread.exchange?.reply.calls[Number(call.split(".")[1])]?.args },
     startedAt,
     signal: turn.signal,
     gitlab: async () => gitLabFor(turn),

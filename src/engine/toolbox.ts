@@ -19,8 +19,8 @@ export async function openToolbox(
   const { session, services, host } = turn;
   const names = toolset.map(({ name }) => name);
   const handles = names.includes("start_flow") ? HANDLE_TOOLS.map((name) => ({ name, options: {} })) : [];
-  const served = await mcpTools(turn, names, included);
-  const outside = [...served, ...clientTools(turn)];
+  const served = turn.surroundings ? [] : await mcpTools(turn, names, included);
+  const outside = turn.surroundings?.outsideTools ?? [...served, ...clientTools(turn)];
   // A chat gets every outside tool of the session; an ambient flow gets those that it names.
   const attached = outside.filter(
     ({ name }) =>

@@ -13,7 +13,7 @@ import type { Step } from "../telemetry/events.js";
 import { redact } from "../tools/redact.js";
 import { requestIdOf, type TurnEnd } from "../workflows/protocol.js";
 import { NO_CONVERSATIONS, readConversations } from "./conversations.js";
-import type { Host } from "./host.js";
+import type { Host, Surroundings } from "./host.js";
 import type { SharedState } from "./shared-state.js";
 import type { Thread } from "./thread.js";
 import { enter } from "./visits.js";
@@ -33,6 +33,8 @@ export interface TurnControl {
 
 export interface TurnSetup extends TurnControl {
   host: Host;
+  services: Services;
+  surroundings: Surroundings | undefined;
   session: Session;
   identity: Identity;
   program: Program;
@@ -50,7 +52,6 @@ export interface TurnSetup extends TurnControl {
 export interface Turn extends TurnSetup {}
 // biome-ignore lint/suspicious/noUnsafeDeclarationMerging: the constructor copies every field of the set-up
 export class Turn {
-  readonly services: Services;
   readonly secrets: readonly string[];
   /** The flow that this thread's component belongs to, bound. */
   flow!: Flow;
@@ -58,7 +59,6 @@ export class Turn {
 
   constructor(setup: TurnSetup) {
     Object.assign(this, setup);
-    this.services = setup.host.services;
     this.secrets = setup.token ? [...this.services.secrets, setup.token] : this.services.secrets;
     this.#steps = setup.claim.steps;
   }

@@ -32,8 +32,8 @@ async function open(turn: Turn): Promise<Workspace> {
   if (session.runtime === "workhorse") {
     throw new DuetError("no_checkout", "This session has no files: its flow runs with `coding_environment: none`.");
   }
-  if (session.directory)
-    return directoryWorkspace(session.directory, { sandbox: config.sandbox, hidden: host.hidden, signal, notify });
+  const directory = session.directory ?? turn.surroundings?.directory;
+  if (directory) return directoryWorkspace(directory, { sandbox: config.sandbox, hidden: host.hidden, signal, notify });
   if (container.kind !== "project" || !container.repository) {
     throw new DuetError(
       "no_checkout",

@@ -10,10 +10,13 @@ export interface Problem extends Position {
   message: string;
 }
 
+/** Points at something that explains a problem. */
+type Note = Omit<Problem, "severity"> & { severity: "note" };
+
 const FRAME_WIDTH = 110;
 
 /** The place, code and message on one line and, given the file's text, a code frame below it. */
-export function formatProblem(file: string, problem: Problem, source?: string): string {
+export function formatProblem(file: string, problem: Problem | Note, source?: string): string {
   const { line, column, severity, code, message } = problem;
   const heading = `${file}:${line}:${column}: ${severity} ${code}: ${message}`;
   return [heading, ...(source ? frame(source, problem) : [])].map(printable).join("\n");

@@ -34,8 +34,8 @@ export class YamlError extends DuetError {
   }
 }
 
-export function fileTooLarge(): YamlError {
-  return new YamlError("file_too_large", `The file is larger than the limit of ${MAX_FILE_BYTES / 1024} KiB.`);
+export function fileTooLarge(maxBytes = MAX_FILE_BYTES): YamlError {
+  return new YamlError("file_too_large", `The file is larger than the limit of ${maxBytes / 1024} KiB.`);
 }
 
 /** A value, and where and how it was written. */
@@ -64,10 +64,13 @@ export class YamlDocument {
   readonly #lines = new LineCounter();
   readonly #anchors = new Map<string, Node>();
   readonly #root: Node;
+  readonly #scale: number;
   #merged = 0;
 
-  constructor(source: string) {
-    if (source.length > MAX_FILE_BYTES || Buffer.byteLength(source) > MAX_FILE_BYTES) throw fileTooLarge();
+  /** The limits on tokens and on aliases grow in step with `maxBytes`. */
+  constructor(source: string, maxBytes = MAX_FILE_BYTES) {
+    if (source.length > maxBytes || Buffer.byteLength(source) > maxBytes) throw fileTooLarge(maxBytes);
+    this.#scale = maxBytes / MAX_FILE_BYTES;
     this.#source = normalizeText(source);
     const composer = new Composer({ version: "1.1", uniqueKeys: false, merge: false, customTags: gitLabTags });
     // A trailing `---` makes an empty second document, so a third is looked for too.
@@ -138,6 +141,7 @@ export class YamlDocument {
   *#tokens(): Generator<CST.Token> {
     const parser = new Parser(this.#lines.addNewLine);
     this.#lines.addNewLine(0);
+    const most = MAX_TOKENS * this.#scale;
     let count = 0;
     for (const lexeme of new Lexer().lex(this.#source)) {
       for (const token of parser.next(lexeme)) {
@@ -145,8 +149,8 @@ export class YamlDocument {
         if (token.type === "error") return;
       }
       if (parser.stack.length > MAX_DEPTH + 2) throw this.#tooDeep(parser.offset);
-      if (++count > MAX_TOKENS)
-        throw this.#error("file_too_large", `The file has more than ${MAX_TOKENS} YAML tokens.`, parser.offset);
+      if (++count > most)
+        throw this.#error("file_too_large", `The file has more than ${most} YAML tokens.`, parser.offset);
     }
     yield* parser.end();
   }
@@ -183,7 +187,7 @@ export class YamlDocument {
     }
     // An alias shares its anchor's node, so the expanded size is known without expanding anything.
     if (node.depth > MAX_DEPTH) throw this.#tooDeep(start);
-    if (node.size > MAX_EXPANDED_SIZE) throw this.#tooManyAliases(start);
+    if (node.size > MAX_EXPANDED_SIZE * this.#scale) throw this.#tooManyAliases(start);
     if (parsed?.anchor) this.#anchors.set(parsed.anchor, node);
     return node;
   }
@@ -231,7 +235,7 @@ export class YamlDocument {
   #tooManyAliases(offset: number): YamlError {
     return this.#error(
       "too_many_aliases",
-      `The aliases expand to more than ${MAX_EXPANDED_SIZE / MAX_FILE_BYTES} MiB.`,
+      `The aliases expand to more than ${(MAX_EXPANDED_SIZE * this.#scale) / MAX_FILE_BYTES} MiB.`,
       offset,
     );
   }

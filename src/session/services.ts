@@ -3,7 +3,7 @@ import { TokenVault } from "../access/secrets.js";
 import { Compiler } from "../catalog/compile.js";
 import type { CatalogContext } from "../catalog/context.js";
 import { readShippedPrompts } from "../catalog/files.js";
-import { type ConfigOptions, loadConfig, secretsOf } from "../config/index.js";
+import { type Config, type ConfigOptions, loadConfig, secretsOf } from "../config/index.js";
 import { prepareDataDir } from "../data-dir.js";
 import { openStore } from "../store/index.js";
 
@@ -12,6 +12,11 @@ export interface Services extends CatalogContext {
   vault: TokenVault;
   /** Values to redact from everything that is journaled. */
   secrets: readonly string[];
+}
+
+/** The same store and checker, under other settings. */
+export function withConfig(services: Services, config: Config): Services {
+  return { ...services, config, access: new Access(config) };
 }
 
 export async function openServices(options: ConfigOptions): Promise<Services> {

@@ -126,9 +126,9 @@ export function scriptedModel(script: z.input<typeof scriptSchema>, options: Scr
 }
 
 /** From the most specific to the least. */
-function keysFor({ agent, subsession, depth }: Caller): string[] {
+function keysFor({ agent, thread = agent, subsession, depth }: Caller): string[] {
   const names = subsession ? [`${agent}#${subsession}`, agent] : [agent];
-  return [...names.flatMap((name) => [`${name}@${depth}`, name]), "*"];
+  return [...(thread === agent ? [] : [thread]), ...names.flatMap((name) => [`${name}@${depth}`, name]), "*"];
 }
 
 function stepIndex(list: readonly ScriptStep[], replies: number): number {

@@ -14,6 +14,8 @@ export interface Task {
 export interface ToolContext {
   /** Unique to this call among all sessions, and the same when the call is retried. */
   callKey: string;
+  /** Who makes the call, and its arguments as they wrote them. */
+  asked: { agent: string; args: unknown };
   /** When the call first began, also when it is retried. */
   startedAt: Date;
   signal: AbortSignal;

@@ -34,6 +34,8 @@ export interface ToolOffer {
 export interface Caller {
   /** The component's name; for an included agent, the agent's own name. */
   agent: string;
+  /** The conversation's name in the journal, which tells apart agents that have one name. */
+  thread?: string;
   /** For a subagent: 1 in its first subsession, 2 in its second, and so on. */
   subsession?: number;
   /** How many replies this conversation has had. */

@@ -27,4 +27,22 @@ export function declareAuthoring(program: Command): void {
     .argument("<flow>", "a flow file")
     .addHelpText("after", examples("duet graph flow.yml > flow.mmd"))
     .action(lazily(() => import("../graph.js"), "graph"));
+
+  program
+    .command("test")
+    .summary("run flow tests")
+    .description("Run flow tests through the real engine, with no key and no network. Exits with 1 if any case fails.")
+    .argument("[path...]", "*.test.yml files, or directories of them (default: the current one)")
+    .option("--grep <text>", "only the cases with this text in their name")
+    .option("--junit <file>", "also write a JUnit XML report")
+    .addHelpText("after", examples("duet test", "duet test flows --junit report.xml"))
+    .action(lazily(() => import("../test.js"), "test"));
+
+  program
+    .command("init")
+    .summary("write a first flow, with a test and a CI job")
+    .description("Write a small flow, an agent, a test and a GitLab CI job. It never replaces a file.")
+    .argument("[dir]", "where to write them (default: the current directory)")
+    .addHelpText("after", examples("duet init && duet test"))
+    .action(lazily(() => import("../init.js"), "init"));
 }

@@ -1,0 +1,186 @@
+import { isDeepStrictEqual } from "node:util";
+import { ENDED } from "../../client.js";
+import { subjectOf } from "../../flow/issues.js";
+import { isMapping, type Path } from "../../flow/yaml.js";
+import type { FakeGitLab } from "../gitlab/index.js";
+import type { Cast } from "./cast.js";
+import { difference, type Fault, found } from "./faults.js";
+import type { Expectations } from "./format.js";
+import type { TestCase } from "./load.js";
+import { mismatch } from "./match.js";
+import type { Observation, Origin } from "./observe.js";
+import { type Part, placeIn } from "./sources.js";
+import type { Step } from "./trace.js";
+import type { World } from "./world.js";
+
+interface Played extends Observation {
+  test: TestCase;
+  expect: Expectations;
+  cast: Cast;
+  world: World;
+}
+
+/**
+ * A session that went another way misses most other expectations too. So a differing step, route or ending is
+ * reported alone, and the rest only when the session ran as the case foresaw.
+ */
+export async function check(test: TestCase, observation: Observation, cast: Cast, world: World): Promise<Fault[]> {
+  const played: Played = { ...observation, test, expect: test.data.expect ?? {}, cast, world };
+  for (const course of [steps, route, gaps, ending]) {
+    const faults = course(played);
+    if (faults.length > 0) return faults;
+  }
+  const { expect, observed } = played;
+  return [
+    ...compare(played, ["error"], expect.error, observed.error),
+    ...compare(played, ["answer"], expect.answer, observed.answer),
+    ...compare(played, ["calls"], expect.calls, observed.calls),
+    ...prompts(played),
+    ...(await files(played)),
+    ...gitlab(played),
+    ...cast.root.all
+      .flatMap((role) => role.unused)
+      .map(({ path, message }) => ({ code: "unused", message, place: test.place(path) })),
+  ];
+}
+
+function compare({ test }: Played, at: Path, expected: unknown, actual: unknown): Fault[] {
+  const wrong = expected === undefined ? undefined : mismatch(expected, actual);
+  if (!wrong) return [];
+  const operator = wrong.comparable ? -1 : wrong.path.findLastIndex((key) => typeof key === "string");
+  const subject = subjectOf([...at, ...(operator < 0 ? wrong.path : wrong.path.slice(0, operator))]);
+  return [
+    {
+      code: String(at[0]),
+      message: `${subject} ${wrong.problem}.`,
+      place: test.place(["expect", ...at, ...wrong.path]),
+      details: wrong.comparable ? difference(wrong.expected, wrong.actual) : found(wrong.actual),
+    },
+  ];
+}
+
+function steps(played: Played): Fault[] {
+  const { test, expect, observed, stepOrigins } = played;
+  if (!expect.steps) return [];
+  const longer: readonly unknown[] = expect.steps.length > observed.steps.length ? expect.steps : observed.steps;
+  const index = longer.findIndex((_, at) => !isDeepStrictEqual(expect.steps?.[at], observed.steps[at]));
+  if (index < 0) return [];
+  const [expected, actual] = [expect.steps[index], observed.steps[index]];
+  const what = actual ? describeStep(actual) : `the session had ${observed.status === "failed" ? "failed" : "no more"}`;
+  return [
+    {
+      code: "steps",
+      message: `Step ${index + 1} is the first that differs: ${what}.${actual ? "" : failure(played)}`,
+      place: test.place(["expect", "steps", index]),
+      details: difference(expected, actual),
+      cause: actual
+        ? causeIn(stepOrigins[index], "route" in actual ? "router" : "prompt" in actual ? "prompt" : "component")
+        : causeOfEnding(played),
+    },
+  ];
+}
+
+function describeStep(step: Step): string {
+  if ("prompt" in step) return `the prompt of ${step.agent}`;
+  if ("route" in step) return `the route from ${step.agent} to ${step.route}`;
+  return "call" in step ? `${step.agent}'s call to ${step.call}` : `the question of ${step.agent}`;
+}
+
+function route(played: Played): Fault[] {
+  const { expect, observed, routeOrigins } = played;
+  const [fault] = compare(played, ["route"], expect.route, observed.route);
+  if (!fault || !Array.isArray(expect.route)) return fault ? [fault] : [];
+  const wanted: unknown[] = expect.route;
+  const index = observed.route.findIndex((name, at) => name !== String(wanted[at]));
+  // It stayed on the expected route, so why it ended early says more.
+  if (index < 0) return [...gaps(played), ...ending(played), fault].slice(0, 1);
+  const [from, to] = [observed.route[index - 1], observed.route[index]];
+  const went = from ? `After ${from}, the flow went to ${to}` : `The flow began with ${to}`;
+  const message = index < wanted.length ? `${went}, not ${wanted[index]}.` : `${went}, past the end of this route.`;
+  return [{ ...fault, message, cause: causeIn(routeOrigins[index], "router") }];
+}
+
+function gaps({ test, cast, world, expect, routeOrigins }: Played): Fault[] {
+  if (expect.error?.code === "script_exhausted") return [];
+  return cast.gaps.slice(0, 1).map(({ path, message }) => ({
+    code: "unscripted",
+    message: world.outward(message),
+    place: test.place(path),
+    cause: path[0] === "agents" ? causeIn(routeOrigins.at(-1), "router") : undefined,
+  }));
+}
+
+function ending(played: Played): Fault[] {
+  const { test, expect, observed } = played;
+  const { status = expect.error ? "failed" : "finished" } = expect;
+  if (observed.status === status) return [];
+  const [request] = observed.requests;
+  if (request && ENDED.includes(status)) {
+    const message = `No answer is left for this request of ${request.agent}: ${request.text}`;
+    const cause = causeIn(played.routeOrigins.at(-1), "router");
+    return [{ code: "unanswered", message, place: test.place(["answers"]), cause }];
+  }
+  const message = `The status is ${observed.status}, not ${status}.${failure(played)}`;
+  return [{ code: "status", message, place: test.place(["expect", "status"]), cause: causeOfEnding(played) }];
+}
+
+function failure({ observed: { error } }: Played): string {
+  return error ? `\n${error.code}: ${error.message}` : "";
+}
+
+function causeOfEnding({ observed: { error }, visited }: Played): Fault["cause"] {
+  const last = visited.findLast(({ source }) => source?.flow);
+  if (!error) return undefined;
+  return causeIn(last, ["no_route", "aborted", "missing_input"].includes(error.code) ? "router" : "component");
+}
+
+function causeIn(origin: Origin | undefined, part: Part): Fault["cause"] {
+  if (!origin?.source) return undefined;
+  const { source, component } = origin;
+  const name = source.flow ? component : (source.metadata.name ?? component);
+  const message = part === "component" ? `${name} is defined here.` : `This is the ${part} of ${name}.`;
+  return { message, place: placeIn(source, part, component) };
+}
+
+/** All of an agent's prompts count as one text. Plain text in the case is something that this contains. */
+function prompts(played: Played): Fault[] {
+  const { test, expect, observed } = played;
+  return Object.entries(expect.prompts ?? {}).flatMap(([agent, expected]) => {
+    const rendered = Object.hasOwn(observed.prompts, agent) ? observed.prompts[agent] : undefined;
+    if (rendered) {
+      const text = rendered.flatMap((prompt) => Object.values(prompt)).join("\n");
+      return compare(played, ["prompts", agent], isMapping(expected) ? expected : { contains: expected }, text);
+    }
+    const message = `${agent} was never prompted. These were: ${Object.keys(observed.prompts).join(", ") || "none"}.`;
+    return [{ code: "prompts", message, place: test.place(["expect", "prompts", agent]) }];
+  });
+}
+
+async function files(played: Played): Promise<Fault[]> {
+  const { expect, world } = played;
+  const faults: Fault[] = [];
+  for (const [path, expected] of Object.entries(expect.files ?? {}))
+    faults.push(...compare(played, ["files", path], expected, world.outward(await world.read(path))));
+  return faults;
+}
+
+function gitlab(played: Played): Fault[] {
+  const { world } = played;
+  const { projects = {}, quick_actions, ...own } = played.expect.gitlab ?? {};
+  const inProject = (path: string, expected: object, at: Path): Fault[] =>
+    Object.entries(expected).flatMap(([key, wanted]) =>
+      compare(played, [...at, key], wanted, world.outward(stateOf(world.gitlab, path, key))),
+    );
+  return [
+    ...inProject(world.project, own, ["gitlab"]),
+    ...Object.entries(projects).flatMap(([path, expected]) => inProject(path, expected, ["gitlab", "projects", path])),
+    ...compare(played, ["gitlab", "quick_actions"], quick_actions, world.gitlab.quickActions),
+  ];
+}
+
+function stateOf(fake: FakeGitLab, path: string, key: string): unknown {
+  const project = fake.project(path);
+  if (key === "notes" || key === "issues" || key === "branches") return project[key]();
+  if (key !== "files" && key !== "commits") return project.mergeRequests();
+  return Object.fromEntries(project.branches().map((branch) => [branch, project[key](branch)]));
+}

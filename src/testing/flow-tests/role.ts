@@ -1,0 +1,82 @@
+import type { OpenRequest } from "../../client.js";
+import type { Path } from "../../flow/yaml.js";
+import type { ToolContext } from "../../tools/tool.js";
+import { type ScriptedModel, scriptedModel } from "../scripted-model.js";
+import type { PersonAnswer, Scripts, ToolResult } from "./format.js";
+import { matches } from "./match.js";
+
+export interface Unused {
+  path: Path;
+  message: string;
+}
+
+/** One session's scripts, and which of their entries have been used. */
+export class Role {
+  readonly model: ScriptedModel;
+  readonly children: Role[];
+  readonly #used = new Set<ToolResult | PersonAnswer>();
+  /** By call, since one that waits for a child session runs several times. */
+  readonly #results = new Map<string, ToolResult | undefined>();
+
+  constructor(
+    readonly scripts: Scripts,
+    readonly path: Path = [],
+  ) {
+    this.model = scriptedModel({ agents: scripts.agents ?? {} });
+    this.children = (scripts.children ?? []).map((child, index) => new Role(child, [...path, "children", index]));
+  }
+
+  /** The first unused result that fits the call. One that names arguments comes before one that does not. */
+  takeResult(tool: string, { agent, args }: ToolContext["asked"], callKey: string): ToolResult | undefined {
+    const fitting = (this.scripts.tools?.[tool] ?? []).filter(
+      (one) => !this.#used.has(one) && (one.agent ?? agent) === agent && fits(one.args, args),
+    );
+    const result = this.#results.get(callKey) ?? fitting.find((one) => one.args !== undefined) ?? fitting[0];
+    this.#results.set(callKey, result);
+    return this.#take(result);
+  }
+
+  takeAnswer({ agent, text, tool }: OpenRequest): PersonAnswer | undefined {
+    return this.#take(
+      this.scripts.answers?.find(
+        (one) =>
+          !this.#used.has(one) &&
+          fits(one.to, agent) &&
+          fits(one.question, text) &&
+          fits(one.tool, tool?.name) &&
+          fits(one.args, tool?.args),
+      ),
+    );
+  }
+
+  /** The first of each list, since the rest follow from it. */
+  get unused(): Unused[] {
+    const { tools = {}, answers = [] } = this.scripts;
+    const first = (list: readonly (ToolResult | PersonAnswer)[], at: Path, noun: string): Unused[] => {
+      const index = list.findIndex((one) => !this.#used.has(one));
+      return index < 0 ? [] : [{ path: [...this.path, ...at, index], message: `${noun} ${index + 1} was never used.` }];
+    };
+    const replies = this.model.unusedSteps.filter(({ agent }, at, all) => all[at - 1]?.agent !== agent);
+    return [
+      ...replies.map(({ agent, index }) => ({
+        path: [...this.path, "agents", agent, index],
+        message: `Reply ${index + 1} of ${agent} was never used.`,
+      })),
+      ...Object.entries(tools).flatMap(([tool, list]) => first(list, ["tools", tool], `${tool}'s result`)),
+      ...first(answers, ["answers"], "Answer"),
+    ];
+  }
+
+  get all(): Role[] {
+    return [this, ...this.children.flatMap((child) => child.all)];
+  }
+
+  #take<One extends ToolResult | PersonAnswer>(one: One | undefined): One | undefined {
+    if (one) this.#used.add(one);
+    return one;
+  }
+}
+
+function fits(expected: unknown, actual: unknown): boolean {
+  return expected === undefined || matches(expected, actual);
+}

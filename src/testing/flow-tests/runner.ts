@@ -1,0 +1,211 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import pLimit from "p-limit";
+import { Compiler } from "../../catalog/compile.js";
+import { readShippedPrompts } from "../../catalog/files.js";
+import type { Account, StartOptions } from "../../client.js";
+import { configFile, readSettings } from "../../config/index.js";
+import { configSchema, type Settings } from "../../config/schema.js";
+import { DuetError } from "../../errors.js";
+import { type DuetWorker, startWorker } from "../../worker.js";
+import { attend } from "./attend.js";
+import { Cast } from "./cast.js";
+import { check } from "./check.js";
+import { Coverage, type FlowCoverage } from "./coverage.js";
+import { type Fault, formatFault } from "./faults.js";
+import type { Case, CaseInput } from "./format.js";
+import { defineCase, type TestCase } from "./load.js";
+import { type Observed, observe } from "./observe.js";
+import { Sources } from "./sources.js";
+import { World } from "./world.js";
+
+const AT_ONCE = 16;
+const DEFAULT_TIMEOUT_MS = 60_000;
+const TASK_QUEUE = "duet-test";
+
+export interface FlowTestOptions {
+  /** Default: `duet.yml`, if there is one. Only its settings about how flows run are used. */
+  config?: string;
+  /** Hears of slow one-time work, such as a download. */
+  notify?: (message: string) => void;
+}
+
+export interface CaseResult {
+  name: string;
+  file?: string;
+  ms: number;
+  /** Empty when the case passed. */
+  faults: Fault[];
+  /** Absent when no session could start. */
+  observed?: Observed;
+  /** Whether a session was ended by the case's `interrupt`. */
+  interrupted?: boolean;
+}
+
+type Target = Pick<StartOptions, "run" | "catalog">;
+
+/** Starts what every case shares: a Temporal server in memory, a store in a temporary directory and one worker. */
+export async function startFlowTests(options: FlowTestOptions = {}): Promise<FlowTests> {
+  const settings = await offlineSettings(options);
+  const prompts = settings.prompts === undefined ? undefined : await readShippedPrompts(settings.prompts);
+  const scratch = await mkdtemp(join(tmpdir(), "duet-test-"));
+  // A session's model name is inherited by its children, which makes it the key to its case.
+  const casts = new Map<string | undefined, Cast>();
+  const castOf = ({ model }: { model?: string }): Cast => {
+    const cast = casts.get(model);
+    if (cast) return cast;
+    throw new DuetError("case_ended", "The session's case has ended.");
+  };
+  const { PATH, HOME, XDG_CACHE_HOME } = process.env;
+  try {
+    const worker = await startWorker({
+      settings,
+      env: { PATH, HOME, XDG_CACHE_HOME },
+      dataDir: join(scratch, "data"),
+      ephemeral: true,
+      taskQueue: TASK_QUEUE,
+      notify: options.notify,
+      model: (session) => castOf(session).model(session.id),
+      interceptTool: (tool, session) => castOf(session).tool(tool, session.id),
+      surroundings: (session) => castOf(session).surroundings(session.id),
+    });
+    return new FlowTests(worker, new Compiler(prompts, [...settings.mcp_servers.keys()]), scratch, casts);
+  } catch (error) {
+    await rm(scratch, { recursive: true, force: true });
+    throw error;
+  }
+}
+
+export class FlowTests {
+  readonly #limit = pLimit(AT_ONCE);
+  readonly #coverage = new Coverage();
+  readonly #staged = new Map<string, Promise<Target>>();
+  #begun = 0;
+
+  constructor(
+    private readonly worker: DuetWorker,
+    private readonly compiler: Compiler,
+    private readonly scratch: string,
+    private readonly casts: Map<string | undefined, Cast>,
+  ) {}
+
+  /** Cases share nothing that they can see, so any number may be run at once. */
+  async run(given: TestCase | CaseInput): Promise<CaseResult> {
+    const test = "place" in given ? given : defineCase(given);
+    return this.#limit(async () => {
+      const began = performance.now();
+      const outcome = await this.#play(test).catch((error: unknown) => {
+        if (!(error instanceof DuetError)) throw error;
+        return { faults: [refusal(test, error)] };
+      });
+      return { name: test.name, file: test.file, ms: Math.round(performance.now() - began), ...outcome };
+    });
+  }
+
+  /** Resolves to what the session did, or rejects with the report of a failed case. */
+  async check(given: TestCase | CaseInput): Promise<Observed> {
+    const { faults, observed } = await this.run(given);
+    if (observed && faults.length === 0) return observed;
+    throw new DuetError("case_failed", faults.map(formatFault).join("\n\n"));
+  }
+
+  coverage(): FlowCoverage[] {
+    return this.#coverage.report();
+  }
+
+  async close(): Promise<void> {
+    this.#limit.clearQueue();
+    await this.worker.stop({ now: true });
+    await rm(this.scratch, { recursive: true, force: true });
+  }
+
+  async #play(test: TestCase): Promise<Pick<CaseResult, "faults" | "observed" | "interrupted">> {
+    const { client } = this.worker;
+    const sources = await Sources.read(test, this.compiler, client.config.catalog);
+    const world = await World.create(test.data, client.config, this.scratch);
+    const data = world.inward(test.data);
+    const account = client.under(world.config);
+    const { sessions } = account;
+    const cast = new Cast(data, world, sessions);
+    const model = `script:case-${++this.#begun}`;
+    this.casts.set(model, cast);
+    try {
+      const target = await this.#stage(account, sources, world.project, data);
+      const { id } = await sessions.start({ ...startOptions(data, world), ...target, model, taskQueue: TASK_QUEUE });
+      const { timeout = DEFAULT_TIMEOUT_MS } = data;
+      const signal = AbortSignal.timeout(timeout);
+      try {
+        await attend(id, { sessions, cast, signal, patient: data.settings?.limits?.wait !== undefined });
+        if (signal.aborted) throw new DuetError("timeout", `The case took longer than its ${timeout / 1000} s.`);
+        const observation = await observe(id, { sessions, cast, world, sources });
+        this.#coverage.add(sources.root, observation.visited);
+        const faults = await check(test, observation, cast, world);
+        return { faults, observed: observation.observed, interrupted: cast.interrupted.has(cast.root) };
+      } finally {
+        await sessions.stop(id);
+      }
+    } finally {
+      this.casts.delete(model);
+      await world.close();
+    }
+  }
+
+  /** Cases that run the same files in the same project share one saved copy of them. */
+  async #stage({ catalog }: Account, { root, others }: Sources, project: string, { flow }: Case): Promise<Target> {
+    const files = [...others, ...(root ? [root] : [])].map(({ file, source }) => ({ file, source }));
+    const main = files.at(-1);
+    if (!main) return { run: { item: String(flow) } };
+    const key = JSON.stringify([project, files]);
+    const staging =
+      this.#staged.get(key) ??
+      catalog
+        .stage({ ...main, others: files.slice(0, -1), fallbackProject: project })
+        .then((staged) => ({ catalog: staged.catalog, run: { item: staged.item } }));
+    this.#staged.set(key, staging);
+    return root ? staging : { ...(await staging), run: { item: String(flow) } };
+  }
+}
+
+function startOptions(data: Case, { project, directory }: World): Omit<StartOptions, keyof Target> {
+  const { goal, namespace, branch, resource, privileges } = data;
+  return {
+    ...{ goal, branch, resource, privileges },
+    ...(namespace ? { namespace } : { project }),
+    context: Object.entries(data.context ?? {}).map(([category, content]) => ({
+      category,
+      content: typeof content === "string" ? content : JSON.stringify(content),
+    })),
+    directory: data.local ? directory : undefined,
+    approveAll: data.approve_all,
+    preApproved: data.pre_approved,
+  };
+}
+
+const PLACES: Readonly<Record<string, string>> = { timeout: "timeout", invalid_gitlab_seed: "gitlab", invalid_message: "answers" };
+
+function refusal(test: TestCase, { code, message }: DuetError): Fault {
+  // The checker's own message has the place in the flow, with a code frame.
+  const shown = code === "invalid_definition" ? `The flow has errors.\n${message}` : message;
+  return {
+    code,
+    message: shown.replace("with --catalog DIR", "under `catalog`"),
+    place: test.place([PLACES[code] ?? "flow"]),
+  };
+}
+
+/** What decides how flows run. Nothing that names a model, a person or another host is kept. */
+async function offlineSettings(options: FlowTestOptions): Promise<Settings> {
+  const file = configFile(options);
+  const { catalog, prompts, flags, tool_rules, limits, budget, mcp_servers, sandbox } = await readSettings(file);
+  const located = (path: string | undefined): string | undefined => path && resolve(dirname(file ?? "."), path);
+  const defaults = configSchema.parse({});
+  return {
+    ...defaults,
+    ...{ flags, tool_rules, budget, mcp_servers },
+    catalog: located(catalog),
+    prompts: located(prompts),
+    limits: { ...defaults.limits, steps: limits.steps, cycles: limits.cycles },
+    sandbox: { ...sandbox, network: false },
+  };
+}
