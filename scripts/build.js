@@ -1,4 +1,4 @@
-// Builds dist/: compiled sources, their assets and the workflow bundle. Does nothing if dist/ is up to date.
+// Builds dist/: compiled sources, their assets, the web pages and the workflow bundle. Skips what is up to date.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
@@ -8,13 +8,19 @@ import { fileURLToPath } from "node:url";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
 const BUNDLE = "dist/workflow-bundle.js";
+const PAGES = "dist/web";
 const COMMAND = "dist/cli/main.js";
 
-await unlessFresh("sources", [...filesUnder("src"), "tsconfig.json"], compile);
+await unlessFresh("sources", [...nodeSources(), "tsconfig.json"], compile);
+await unlessFresh("pages", [...filesUnder("src"), "package-lock.json"], bundlePages);
 await unlessFresh("workflows", [...filesUnder("dist/workflows"), ...bundledPackages()], bundleWorkflows);
 
+function nodeSources() {
+  return filesUnder("src").filter((file) => !file.startsWith("src/web/"));
+}
+
 function compile() {
-  const sources = filesUnder("src");
+  const sources = nodeSources();
   // Types are checked by `npm run typecheck`, so that a test can run while another module is half written.
   execFileSync("node_modules/.bin/tsc", ["--noCheck"], { stdio: "inherit" });
   for (const asset of sources.filter((file) => !file.endsWith(".ts"))) cpSync(asset, asset.replace(/^src/, "dist"));
@@ -22,7 +28,8 @@ function compile() {
 
   const outputs = new Set(sources.flatMap(outputsOf));
   for (const file of filesUnder("dist")) {
-    if (!outputs.has(file) && file !== BUNDLE && !file.endsWith(".stamp")) rmSync(file);
+    if (!outputs.has(file) && file !== BUNDLE && !file.startsWith(`${PAGES}/`) && !file.endsWith(".stamp"))
+      rmSync(file);
   }
 }
 
@@ -30,6 +37,35 @@ function compile() {
 function outputsOf(source) {
   const output = source.replace(/^src/, "dist");
   return output.endsWith(".ts") ? [output.replace(/\.ts$/, ".js"), output.replace(/\.ts$/, ".d.ts")] : [output];
+}
+
+async function bundlePages() {
+  const { build } = await import("esbuild");
+  const { metafile } = await build({
+    entryPoints: [
+      { in: "src/web/main.tsx", out: "app" },
+      { in: "src/web/styles/app.css", out: "app" },
+      { in: "src/web/icon.svg", out: "icon" },
+    ],
+    loader: { ".svg": "copy" },
+    outdir: PAGES,
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2022",
+    legalComments: "none",
+    metafile: true,
+  });
+  // The bundled libraries are not installed with Duet, so their licenses travel with the bundle.
+  const folders = Object.keys(metafile.inputs).flatMap(
+    (file) => file.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
+  );
+  const licenses = [...new Set(folders)].flatMap((folder) =>
+    readdirSync(folder)
+      .filter((name) => /^licen[cs]e/i.test(name))
+      .map((name) => `${folder.replace(/.*node_modules\//, "")}\n\n${readFileSync(join(folder, name), "utf8")}`),
+  );
+  writeFileSync(`${PAGES}/LICENSES.txt`, licenses.join("\n\n"));
 }
 
 async function bundleWorkflows() {

@@ -11,6 +11,7 @@ export type { FollowOptions, Update, WaitOptions } from "./client/follow.js";
 export type { ForkOptions } from "./client/fork.js";
 export type { ConnectOptions } from "./client/open.js";
 export type { RecordedItem, Recording } from "./client/record.js";
+export type { Outline } from "./client/outline.js";
 export { connectRemote, type RemoteAccount, type RemoteCatalog, type RemoteSessions } from "./client/remote.js";
 export type { ListOptions, Sessions, StartOptions } from "./client/sessions.js";
 export type { SessionDetail, SessionView, Spend } from "./client/views.js";

@@ -1,14 +1,9 @@
 import { styleText } from "node:util";
+import { plain, UNSAFE } from "../text.js";
+
+export { brief, counted, pairs, plain } from "../text.js";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "blue" | "magenta" | "cyan";
-
-/** What could drive a terminal, or reorder the text on it. Tabs and line feeds are harmless. */
-const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
-
-/** Every text from a model, a tool, a user or a file passes through here on its way to the terminal. */
-export function plain(text: string): string {
-  return text.replaceAll("\r\n", "\n").replace(UNSAFE, "\ufffd");
-}
 
 /** A result, on standard output. */
 export function print(text: string): void {
@@ -30,16 +25,6 @@ export function paint(stream: NodeJS.WriteStream, style: Style | undefined, text
   return style && stream.isTTY && stream.hasColors() ? styleText(style, text, { validateStream: false }) : text;
 }
 
-/** The start of a text, on one line. */
-export function brief(text: string, length = 80): string {
-  const line = text
-    .trimStart()
-    .slice(0, length * 8)
-    .replace(/\s+/g, " ")
-    .trimEnd();
-  return line.length > length ? `${line.slice(0, length - 1).toWellFormed()}…` : line;
-}
-
 /** Aligns cells in columns. */
 export function table(rows: readonly (readonly (string | number)[])[], indent = ""): string {
   const cells = rows.map((row) => row.map((cell) => String(cell).replace(/[\t\r\n]+/g, " ")));
@@ -57,10 +42,6 @@ export function table(rows: readonly (readonly (string | number)[])[], indent = 
     .join("\n");
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 /** In the local time zone, to the second. */
 export function timestamp(at: number): string {
   return new Date(at).toLocaleString("sv-SE");
@@ -76,15 +57,4 @@ export function printList<Item>(
   if (json) printJson(items);
   else if (rows[0]) print(table([Object.keys(rows[0]), ...rows.map(Object.values)]));
   else say(none);
-}
-
-/** `key=value` on one line, each value cut to a length. */
-export function pairs(values: object, length: number): string {
-  return Object.entries(values)
-    .filter(([, value]) => value !== null && value !== undefined)
-    .map(
-      ([key, value]) =>
-        `${key}=${brief(typeof value === "string" && /^\S+$/.test(value) ? value : JSON.stringify(value), length)}`,
-    )
-    .join(" ");
 }

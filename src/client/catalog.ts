@@ -11,6 +11,7 @@ import { DuetError } from "../errors.js";
 import type { AuditEvent, AuditFilter } from "../store/audit.js";
 import { type CatalogStore, type Consumer, type Item, SHARED_CATALOG } from "../store/catalog.js";
 import { type Caller, requireAdmin } from "./context.js";
+import { itemOutline, type Outline } from "./outline.js";
 
 export interface ItemView extends Omit<Item, "deleted"> {
   /** Newest first. */
@@ -87,6 +88,11 @@ export class Catalog {
         .filter(({ itemId }) => names.has(itemId))
         .map((user) => ({ ...user, name: names.get(user.itemId) })),
     };
+  }
+
+  /** Of a catalog id or a foundational reference. */
+  outline(item: number | string, version?: string): Promise<Outline> {
+    return itemOutline(this.caller, item, version);
   }
 
   publish(submission: Submission): Promise<Published> {

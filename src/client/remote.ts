@@ -11,6 +11,7 @@ export type RemoteSessions = Pick<
   | "byWorkflowId"
   | "show"
   | "list"
+  | "outline"
   | "entries"
   | "follow"
   | "input"
@@ -23,7 +24,7 @@ export type RemoteSessions = Pick<
 
 export type RemoteCatalog = Pick<
   Catalog,
-  "list" | "foundational" | "show" | "publish" | "enable" | "disable" | "delete" | "audit"
+  "list" | "foundational" | "show" | "outline" | "publish" | "enable" | "disable" | "delete" | "audit"
 >;
 
 /** An `Account` on a server. It uses only `fetch`, so it works in a browser too. */
@@ -45,6 +46,7 @@ export async function connectRemote(url: string, token: string): Promise<RemoteA
       byWorkflowId: (workflowId) => get("sessions/find", { workflowId }),
       show: (id) => get(`sessions/${id}/detail`),
       list: (filter) => get("sessions", filter),
+      outline: (id) => get(`sessions/${id}/outline`),
       entries: (id, after) => get(`sessions/${id}/entries`, { after }),
       follow: (id, options = {}) => api.follow(id, options),
       input: (id, answer) => post(`sessions/${id}/input`, answer),
@@ -58,6 +60,7 @@ export async function connectRemote(url: string, token: string): Promise<RemoteA
       list: ({ type, place } = {}) => get("catalog/items", { type, ...(place && { [place.kind]: place.ref }) }),
       foundational: () => get("catalog/foundational"),
       show: (id, version) => get(`catalog/items/${id}`, { version }),
+      outline: (item, version) => get("catalog/outline", { item, version }),
       publish: (submission) => post("catalog/items", submission),
       enable: ({ itemId, ...enabling }) => post(`catalog/items/${itemId}/enable`, enabling),
       disable: (itemId, place) => post(`catalog/items/${itemId}/disable`, { place }),
@@ -67,7 +70,8 @@ export async function connectRemote(url: string, token: string): Promise<RemoteA
   };
 }
 
-class Api {
+/** Calls routes under /api/duet/v1. */
+export class Api {
   readonly #url: string;
   readonly #token: string;
 

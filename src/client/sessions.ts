@@ -12,6 +12,7 @@ import { type Caller, ownedSession, requireAdmin } from "./context.js";
 import { type FollowOptions, follow, type Update, type WaitOptions, watch } from "./follow.js";
 import { type ForkOptions, forkOf } from "./fork.js";
 import { launch } from "./launch.js";
+import { type Outline, outlineOf } from "./outline.js";
 import { prune } from "./prune.js";
 import { type Recording, record } from "./record.js";
 import { childOf, restartOf } from "./related.js";
@@ -81,6 +82,11 @@ export class Sessions {
       user: user.admin ? filter.user : user.username,
     });
     return Promise.all(sessions.map(async (session) => viewOf(this.caller, await this.#current(session))));
+  }
+
+  /** The flow that it runs, in the version that it began with. */
+  async outline(id: number): Promise<Outline> {
+    return outlineOf(this.caller, await ownedSession(this.caller, id));
   }
 
   async entries(id: number, after?: number): Promise<Entry[]> {

@@ -7,6 +7,8 @@ export interface GraphNode {
   kind: "start" | "agent" | "one_off" | "step" | "human" | "sub_flow" | "included" | "end" | "abort";
   /** The component that this node shows. */
   component?: string;
+  /** The catalog item that it includes. */
+  itemId?: number;
   /** What it runs: a step's tool, or a pinned version. */
   detail?: string;
 }
@@ -81,7 +83,7 @@ function detailOf(component: Component): string | undefined {
 
 function claimNode(id: string, claim: Include): GraphNode {
   if (claim.source === "workspace") return { id, label: "workspace agents", kind: "included" };
-  return { id, label: `catalog agent ${claim.itemId}`, kind: "included", detail: claim.version };
+  return { id, label: `catalog agent ${claim.itemId}`, kind: "included", itemId: claim.itemId, detail: claim.version };
 }
 
 const SHAPES: Record<GraphNode["kind"], [string, string]> = {

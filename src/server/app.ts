@@ -3,6 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import type { Duet } from "../client.js";
 import { DuetError } from "../errors.js";
 import { WEBHOOK_PATH } from "../triggers/webhooks.js";
+import { BROWSER_ROUTES } from "./browser-keys.js";
 import { type Env, MAX_MESSAGE_BYTES } from "./context.js";
 import { DUET_ROUTES } from "./duet-api.js";
 import { refuse } from "./failures.js";
@@ -12,11 +13,12 @@ import { WORKFLOW_ROUTES } from "./gitlab/workflows.js";
 import { checkAddress, signIn } from "./guards.js";
 import { MCP_PATH, mcpOverHttp } from "./mcp/http.js";
 import { openApiRoute } from "./openapi.js";
+import { pages } from "./pages.js";
 import { mount, type Route } from "./route.js";
 import { receiveWebhook } from "./webhooks.js";
 
 const READINESS = "/-/readiness";
-const API = [...SETUP_ROUTES, ...WORKFLOW_ROUTES, ...TURN_ROUTES, ...DUET_ROUTES];
+const API = [...SETUP_ROUTES, ...WORKFLOW_ROUTES, ...TURN_ROUTES, ...DUET_ROUTES, ...BROWSER_ROUTES];
 
 export const ROUTES: readonly Route[] = [...API, openApiRoute(API)];
 
@@ -39,6 +41,8 @@ export function createApp(duet: Duet, host: string): Hono<Env> {
   app.use(checkAddress(duet.config, host));
   app.use(bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge }));
   app.post(WEBHOOK_PATH, receiveWebhook(duet));
+
+  app.route("/", pages());
 
   app.use(signIn(duet));
   for (const route of ROUTES) mount(app, route);

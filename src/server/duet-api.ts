@@ -5,7 +5,7 @@ import { NDJSON, streamLines } from "./ndjson.js";
 import { flag, id, integer, list, name, placeRef } from "./params.js";
 import { type Route, route } from "./route.js";
 
-const BASE = "/api/duet/v1";
+export const BASE = "/api/duet/v1";
 const MAX_PAGE = 1000;
 
 const nothing = z.strictObject({});
@@ -16,6 +16,7 @@ const requestId = name.optional().describe("Default: the one open batch.");
 const itemRef = z.union([z.int(), name]).describe("A catalog id, or a foundational reference.");
 
 const SESSION = { description: "A SessionView." };
+const OUTLINE = { description: "An Outline: `{graph, inputs}`." };
 const SETTLED = { description: "The ids of the requests that it settled.", schema: z.array(z.string()) };
 
 /** The schemas are strict, and name nothing that reaches into a worker's machine or waives approvals. */
@@ -97,6 +98,15 @@ const SESSIONS = [
     params: one,
     returns: { description: "A SessionDetail." },
     handle: ({ id }, { sessions }) => sessions.show(id),
+  }),
+  route({
+    name: "outlineSession",
+    method: "GET",
+    path: `${BASE}/sessions/:id/outline`,
+    summary: "Get the graph of the flow that a session runs",
+    params: one,
+    returns: OUTLINE,
+    handle: ({ id }, { sessions }) => sessions.outline(id),
   }),
   route({
     name: "listEntries",
@@ -222,6 +232,15 @@ const CATALOG = [
     params: one.extend({ version: name.optional() }),
     returns: { description: "An ItemDetail." },
     handle: ({ id, version }, { catalog }) => catalog.show(id, version),
+  }),
+  route({
+    name: "outlineItem",
+    method: "GET",
+    path: `${BASE}/catalog/outline`,
+    summary: "Get the graph and the inputs of a catalog item or a foundational one",
+    params: z.strictObject({ item: itemRef, version: name.optional() }),
+    returns: OUTLINE,
+    handle: ({ item, version }, { catalog }) => catalog.outline(item, version),
   }),
   route({
     name: "enableItem",

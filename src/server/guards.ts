@@ -3,6 +3,7 @@ import type { MiddlewareHandler } from "hono";
 import type { Door, Duet } from "../client.js";
 import { baseUrl, type Config } from "../config/index.js";
 import { DuetError } from "../errors.js";
+import { tokenFrom } from "./browser-keys.js";
 import type { Env } from "./context.js";
 import { StartRate } from "./start-rate.js";
 
@@ -31,8 +32,9 @@ export function signIn(duet: Duet): MiddlewareHandler<Env> {
   const rate = new StartRate(duet.config.limits.starts_per_minute);
   return async (context, next) => {
     const { authorization = "", "private-token": privateToken } = context.req.header();
-    const token = /^bearer +(\S+)$/i.exec(authorization)?.[1] ?? privateToken;
-    if (!token) throw new DuetError("unauthorized", "Send a token, as `Authorization: Bearer` or as `PRIVATE-TOKEN`.");
+    const sent = /^bearer +(\S+)$/i.exec(authorization)?.[1] ?? privateToken;
+    if (!sent) throw new DuetError("unauthorized", "Send a token, as `Authorization: Bearer` or as `PRIVATE-TOKEN`.");
+    const token = tokenFrom(context, sent);
     const account = await duet.signIn(token, doorAt(context.req.path));
     if (!account) throw new DuetError("unauthorized", "The token is not valid.");
     context.set("account", account);

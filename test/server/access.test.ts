@@ -61,6 +61,7 @@ const ATTEMPTS: Record<string, [status: number, params?: () => object]> = {
   pruneSessions: [403, () => ({ olderThanMs: 0 })],
   getSession: [404],
   showSession: [404],
+  outlineSession: [404],
   listEntries: [404],
   followSession: [404],
   sendInput: [404, () => ({ text: "x" })],
@@ -75,10 +76,13 @@ const ATTEMPTS: Record<string, [status: number, params?: () => object]> = {
     () => ({ file: "a.yml", source: agentItem(42, "Mine", { version: "2.0.0", project: "globex/site" }) }),
   ],
   showItem: [404, () => ({ id: 100 })],
+  outlineItem: [404, () => ({ item: 100 })],
   enableItem: [404, () => ({ id: 100, place: "globex/site" })],
   disableItem: [404, () => ({ id: 100, place: "acme/app" })],
   deleteItem: [404, () => ({ id: 100 })],
   listAuditEvents: [403],
+  signInBrowser: [200],
+  signOutBrowser: [204],
   getOpenApi: [200],
 };
 

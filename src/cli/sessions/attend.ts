@@ -1,3 +1,4 @@
+import { chainOf, isChatTurn, isOver } from "../../client/reading.js";
 import type { OpenRequest, SessionDetail, SessionView } from "../../client.js";
 import { DuetError } from "../../errors.js";
 import type { AccountOptions, SessionsApi } from "../account.js";
@@ -5,9 +6,9 @@ import { EXIT } from "../exit.js";
 import { counted, print, say, table } from "../output.js";
 import { BLANK, type Line } from "../terminal/lines.js";
 import { canAsk, prompt } from "../terminal/prompt.js";
-import { chainOf, commandFor, isOver, printOutcome, titleOf, treeOf, waysToAnswer } from "./outcome.js";
+import { commandFor, printOutcome, titleOf, treeOf, waysToAnswer } from "./outcome.js";
 import { Progress } from "./progress.js";
-import { choicesLine, interpret, isChatTurn, requestLines } from "./questions.js";
+import { choicesLine, interpret, requestLines } from "./questions.js";
 
 /** How long a command may take to put its worker away after Ctrl-C. */
 export const LEAVING_MS = 1500;

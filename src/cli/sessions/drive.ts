@@ -1,4 +1,5 @@
 import { text as readAll } from "node:stream/consumers";
+import { chainOf, isOver } from "../../client/reading.js";
 import { ENDED, type ForkOptions, type SessionView } from "../../client.js";
 import { DuetError } from "../../errors.js";
 import { type Account, type AccountOptions, withAccount } from "../account.js";
@@ -9,7 +10,7 @@ import { absoluteModel, checkModel, privateQueue } from "../settings.js";
 import { canAsk } from "../terminal/prompt.js";
 import { type Attendance, attend, LEAVING_MS } from "./attend.js";
 import { findSession } from "./find.js";
-import { chainOf, isOver, printOutcome, reportingRefusal } from "./outcome.js";
+import { printOutcome, reportingRefusal } from "./outcome.js";
 import { StandIn } from "./stand-in.js";
 
 interface DriveOptions extends AccountOptions {

@@ -1,7 +1,6 @@
 import { join } from "shlex";
 import type { SessionDetail, SessionView } from "../../client.js";
 import { DuetError, messageOf } from "../../errors.js";
-import { ENDED } from "../../workflows/protocol.js";
 import type { AccountOptions } from "../account.js";
 import { brief, counted, printJson } from "../output.js";
 
@@ -62,13 +61,4 @@ export function treeOf(session: SessionDetail, own = "", below = ""): string[][]
         : treeOf(child, `${below}├─ `, `${below}│  `),
     ),
   ];
-}
-
-/** Whether it has ended, and so has every session that it started. */
-export function isOver({ status, liveDescendants }: SessionView): boolean {
-  return ENDED.includes(status) && liveDescendants === 0;
-}
-
-export function chainOf(session: SessionDetail): SessionDetail[] {
-  return [session, ...session.children.flatMap(chainOf)];
 }

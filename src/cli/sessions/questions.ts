@@ -1,3 +1,4 @@
+import { isChatTurn } from "../../client/reading.js";
 import type { ApprovalAnswer, InputAnswer, OpenRequest, SessionView } from "../../client.js";
 import { BLANK, type Line } from "../terminal/lines.js";
 
@@ -22,16 +23,6 @@ export function questionLines({ text, tool }: Pick<OpenRequest, "text" | "tool">
 }
 
 const QUOTE = { text: "│", style: "dim" } as const;
-
-/** A chat's answer is also its request for the next message. */
-export function isChatTurn(session: SessionView, request: OpenRequest): boolean {
-  return (
-    request.kind === "input" &&
-    request.sessionId === session.id &&
-    request.text === session.answer &&
-    session.subject.type === "agent"
-  );
-}
 
 /** An open request, under the name of whoever asks. */
 export function requestLines(session: SessionView, request: OpenRequest, withId = false): Line[] {

@@ -1,3 +1,4 @@
+import { DECISIONS, speakerOf } from "../../client/reading.js";
 import type { Draft, Entry } from "../../client.js";
 import { DELEGATE_TOOL } from "../../tools/names.js";
 import { requestIdOf } from "../../workflows/protocol.js";
@@ -34,8 +35,6 @@ const MARKS = {
   person: { text: ">", style: "blue" },
   notice: { text: "!", style: "yellow" },
 } as const;
-
-const DECISIONS = { approve: "Approved", reject: "Rejected", modify: "Asked for a change", response: "Replied" };
 
 /** Words a session's journal for a person. A heading names the agent whenever another one speaks. */
 export class Transcript {
@@ -123,9 +122,12 @@ export class Transcript {
   }
 
   #enter(visit: Entry<"entered">): void {
-    const ordinal = visit.delegation?.ordinal ?? 1;
-    const name = `${[...visit.scope, visit.agent].join(" › ")}${ordinal > 1 ? ` #${ordinal}` : ""}`;
-    this.#threads.set(visit.thread, { visit, name, open: new Map(), over: visit.type === "SubFlowComponent" });
+    this.#threads.set(visit.thread, {
+      visit,
+      name: speakerOf(visit),
+      open: new Map(),
+      over: visit.type === "SubFlowComponent",
+    });
   }
 
   #reply(thread: Thread, { seq, text, calls, rejected }: Entry<"reply">): Line[] {

@@ -1,0 +1,66 @@
+import { readFile } from "node:fs/promises";
+import { Hono } from "hono";
+import { compress } from "hono/compress";
+import { etag } from "hono/etag";
+import type { Env } from "./context.js";
+
+/** Made from src/web by the build. */
+const BUNDLE = new URL("../../dist/web/", import.meta.url);
+
+const ASSETS = { "app.js": "text/javascript", "app.css": "text/css", "icon.svg": "image/svg+xml" };
+
+/** The router in the browser tells them apart. A foundational item's id has a slash in it. */
+const PAGES = ["/", "/sessions", "/sessions/:id", "/catalog", "/catalog/*"];
+
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  // No string can become markup or code, whatever the page's own script does with it.
+  "require-trusted-types-for 'script'",
+  "trusted-types 'none'",
+];
+
+const HEADERS = {
+  "Content-Security-Policy": POLICY.join("; "),
+  "Referrer-Policy": "same-origin",
+  "X-Content-Type-Options": "nosniff",
+  "Cache-Control": "no-cache",
+};
+
+/** The web pages. They hold no data and so need no token: all that they show comes from the API. */
+export function pages(): Hono<Env> {
+  const app = new Hono<Env>();
+  app.on("GET", PAGES, (context) => context.html(shell(context.req.path), 200, HEADERS));
+  for (const [name, type] of Object.entries(ASSETS)) {
+    app.get(`/assets/${name}`, compress(), etag(), async (context) =>
+      context.body(await readFile(new URL(name, BUNDLE), "utf8"), 200, {
+        ...HEADERS,
+        "Content-Type": `${type}; charset=utf-8`,
+      }),
+    );
+  }
+  return app;
+}
+
+/** Its addresses are relative, so that a proxy can serve Duet under a prefix. */
+function shell(path: string): string {
+  const assets = `${"../".repeat(path.split("/").length - 2)}assets`;
+  return `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>Duet</title>
+<link rel="icon" href="${assets}/icon.svg">
+<link rel="stylesheet" href="${assets}/app.css">
+<script type="module" src="${assets}/app.js"></script>
+<body><noscript>Duet's pages need JavaScript.</noscript></body>
+</html>
+`;
+}

@@ -1,0 +1,32 @@
+/** What could drive a terminal, or reorder the text on it. Tabs and line feeds are harmless. */
+export const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Every text from a model, a tool, a user or a file passes through here on its way to a person. */
+export function plain(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(UNSAFE, "\ufffd");
+}
+
+/** The start of a text, on one line. */
+export function brief(text: string, length = 80): string {
+  const line = text
+    .trimStart()
+    .slice(0, length * 8)
+    .replace(/\s+/g, " ")
+    .trimEnd();
+  return line.length > length ? `${line.slice(0, length - 1).toWellFormed()}…` : line;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** `key=value` on one line, each value cut to a length. */
+export function pairs(values: object, length: number): string {
+  return Object.entries(values)
+    .filter(([, value]) => value !== null && value !== undefined)
+    .map(
+      ([key, value]) =>
+        `${key}=${brief(typeof value === "string" && /^\S+$/.test(value) ? value : JSON.stringify(value), length)}`,
+    )
+    .join(" ");
+}

@@ -1,0 +1,64 @@
+/** Signing in and out. The page keeps a key, never the token: see server/browser-keys.ts. */
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import { Api, connectRemote, type RemoteAccount } from "../client/remote.js";
+import { DuetError } from "../errors.js";
+import { ROOT } from "./router.js";
+
+const STORED_KEY = `duet:key:${ROOT.pathname}`;
+const CHANGED = "duet:account";
+
+export const AccountContext = createContext<RemoteAccount | undefined>(undefined);
+
+export function useAccount(): RemoteAccount {
+  return useContext(AccountContext) as RemoteAccount;
+}
+
+export async function signIn(token: string): Promise<void> {
+  const { key } = await new Api(ROOT.href, token).post<{ key: string }>("sign-in");
+  // Fails here, where it can be explained, if the browser dropped the cookie.
+  await connectRemote(ROOT.href, key).catch((error: unknown) => {
+    throw isUnauthorized(error)
+      ? new DuetError("no_cookie", "Allow cookies for this site, then sign in again.")
+      : error;
+  });
+  localStorage.setItem(STORED_KEY, key);
+  recheckAccount();
+}
+
+export async function signOut(): Promise<void> {
+  const key = localStorage.getItem(STORED_KEY) ?? "";
+  localStorage.removeItem(STORED_KEY);
+  sessionStorage.clear();
+  try {
+    await new Api(ROOT.href, key).post("sign-out");
+  } catch {
+    // The cookie is of no use without the key.
+  }
+  recheckAccount();
+}
+
+/** Null when nobody is signed in. */
+export async function currentAccount(): Promise<RemoteAccount | null> {
+  const key = localStorage.getItem(STORED_KEY);
+  if (!key) return null;
+  return connectRemote(ROOT.href, key).catch((error: unknown) =>
+    isUnauthorized(error) ? null : Promise.reject(error),
+  );
+}
+
+export function recheckAccount(): void {
+  dispatchEvent(new Event(CHANGED));
+}
+
+/** Also when another tab signs in or out. Returns a function that stops listening. */
+export function onAccountChange(listener: () => void): () => void {
+  const stop = new AbortController();
+  addEventListener(CHANGED, listener, { signal: stop.signal });
+  addEventListener("storage", ({ key }) => (key ?? STORED_KEY) === STORED_KEY && listener(), { signal: stop.signal });
+  return () => stop.abort();
+}
+
+export function isUnauthorized(error: unknown): boolean {
+  return error instanceof DuetError && error.code === "unauthorized";
+}

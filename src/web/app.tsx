@@ -1,0 +1,75 @@
+import type { VNode } from "preact";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { messageOf } from "../errors.js";
+import { AccountContext, currentAccount, onAccountChange, signOut, useAccount } from "./account.js";
+import { ItemPage } from "./catalog/item.js";
+import { CatalogPage } from "./catalog/list.js";
+import { useLoad } from "./hooks.js";
+import { type Address, href, useAddress } from "./router.js";
+import { SessionPage } from "./session/page.js";
+import { SessionsPage } from "./sessions.js";
+import { SignInPage } from "./sign-in.js";
+import { Logo } from "./ui/icon.js";
+import { Pending } from "./ui/states.js";
+
+export function App(): VNode {
+  const [changes, setChanges] = useState(0);
+  useEffect(() => onAccountChange(() => setChanges((count) => count + 1)), []);
+  const { value: account, failure } = useLoad(currentAccount, [changes]);
+  if (account === null) return <SignInPage />;
+  if (!account) {
+    return (
+      <main>
+        <Pending failure={failure} />
+      </main>
+    );
+  }
+  return (
+    <AccountContext.Provider value={account}>
+      <Frame key={account.user.username} />
+    </AccountContext.Provider>
+  );
+}
+
+function Frame(): VNode {
+  const { user } = useAccount();
+  const address = useAddress();
+  const main = useRef<HTMLElement>(null);
+  // As after a page load, the keyboard and a screen reader start from the new page's top.
+  useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [address.path]);
+  const inCatalog = address.path.startsWith("catalog");
+  return (
+    <>
+      <header class="top">
+        <Logo />
+        <nav aria-label="Main">
+          <a href={href("sessions")} aria-current={inCatalog ? undefined : "page"}>
+            Sessions
+          </a>
+          <a href={href("catalog")} aria-current={inCatalog ? "page" : undefined}>
+            Catalog
+          </a>
+        </nav>
+        <span class="who">{user.username}</span>
+        <button type="button" class="quiet" onClick={signOut}>
+          Sign out
+        </button>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        <Page key={address.path} {...address} />
+      </main>
+    </>
+  );
+}
+
+function Page({ path, query }: Address): VNode {
+  const [crash] = useErrorBoundary(reportError);
+  if (crash) return <Pending failure={{ message: messageOf(crash), passing: false }} />;
+  const [, section, id] = /^([^/]*)\/?(.*)$/.exec(path) ?? [];
+  if (section === "catalog") {
+    return id ? <ItemPage id={id} version={query.get("version") ?? undefined} /> : <CatalogPage />;
+  }
+  if (!id) return <SessionsPage query={query} />;
+  if (/^\d{1,9}$/.test(id)) return <SessionPage id={Number(id)} />;
+  return <Pending failure={{ message: `There is no session ${id}.`, passing: false }} />;
+}

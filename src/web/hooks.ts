@@ -1,0 +1,92 @@
+import { type Inputs, useEffect, useRef, useState } from "preact/hooks";
+import { DuetError, messageOf } from "../errors.js";
+import { isUnauthorized, recheckAccount } from "./account.js";
+
+export const REFRESH_MS = 3000;
+
+export interface Failure {
+  message: string;
+  /** The server is away, not refusing. */
+  passing: boolean;
+}
+
+/** Every failed call goes through here, so that a sign-in that has ended brings back the sign-in page. */
+export function failureOf(error: unknown): Failure {
+  if (isUnauthorized(error)) recheckAccount();
+  const passing = error instanceof DuetError && /^(starting|store_\w+|\w+_unavailable)$/.test(error.code);
+  return { message: messageOf(error), passing };
+}
+
+export interface Loaded<Value> {
+  value?: Value;
+  failure?: Failure;
+}
+
+/**
+ * Loads when `inputs` change, and again and again if it is `live` or while the server is away. The last value stays
+ * until the next one arrives. A hidden tab loads nothing more.
+ */
+export function useLoad<Value>(load: () => Promise<Value>, inputs: Inputs, live = false): Loaded<Value> {
+  const [loaded, setLoaded] = useState<Loaded<Value>>({});
+  useEffect(() => {
+    const stop = new AbortController();
+    void (async () => {
+      while (!stop.signal.aborted) {
+        const next: Loaded<Value> = await load().then(
+          (value) => ({ value, failure: undefined }),
+          (error: unknown) => ({ failure: failureOf(error) }),
+        );
+        if (stop.signal.aborted) return;
+        setLoaded((last) => (next.failure?.passing ? { ...last, ...next } : next));
+        if (!live && !next.failure?.passing) return;
+        do await sleep(REFRESH_MS);
+        while (document.hidden && !stop.signal.aborted);
+      }
+    })();
+    return () => stop.abort();
+  }, [...inputs, live]);
+  return loaded;
+}
+
+export function sleep(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+export interface Action {
+  /** Does nothing while an earlier one runs, so a double click acts once. */
+  run(work: () => Promise<unknown>): Promise<void>;
+  busy: boolean;
+  failure?: Failure;
+}
+
+export function useAction(): Action {
+  const running = useRef(false);
+  const [state, setState] = useState<Omit<Action, "run">>({ busy: false });
+  async function run(work: () => Promise<unknown>): Promise<void> {
+    if (running.current) return;
+    running.current = true;
+    setState({ busy: true });
+    const failure = await work().then(() => undefined, failureOf);
+    running.current = false;
+    setState({ busy: false, failure });
+  }
+  return { ...state, run };
+}
+
+/** Typed text that survives a reload. */
+export function useDraft(name: string): [string, (text: string) => void] {
+  const key = `duet:draft:${name}`;
+  const [text, setText] = useState(() => sessionStorage.getItem(key) ?? "");
+  function keep(next: string): void {
+    setText(next);
+    if (next) sessionStorage.setItem(key, next);
+    else sessionStorage.removeItem(key);
+  }
+  return [text, keep];
+}
+
+export function useTitle(title: string | undefined): void {
+  useEffect(() => {
+    document.title = title ? `${title} · Duet` : "Duet";
+  }, [title]);
+}

@@ -1,0 +1,70 @@
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { isOver } from "../../client/reading.js";
+import type { SessionView } from "../../client.js";
+import { useAccount } from "../account.js";
+import { type Failure, failureOf, REFRESH_MS, sleep } from "../hooks.js";
+import { Story } from "./story.js";
+
+export interface Followed {
+  story: Story;
+  session?: SessionView;
+  failure?: Failure;
+  /** Asks the server now. */
+  refresh(): void;
+}
+
+/** A session and its story, kept current. A new connection continues from the last entry, so nothing is lost. */
+export function useFollowed(id: number): Followed {
+  const { sessions } = useAccount();
+  const [story] = useState(() => new Story());
+  const [state, setState] = useState<Pick<Followed, "session" | "failure">>({});
+  const [round, setRound] = useState(0);
+  const refresh = (): void => setRound((count) => count + 1);
+
+  useEffect(() => {
+    const stop = new AbortController();
+    const { signal } = stop;
+    // A browser opens only six connections to a server, so a hidden tab gives its own up.
+    document.addEventListener("visibilitychange", refresh, { signal });
+
+    /** Resolves to whether there can be more. A failed or stopped session can be retried from elsewhere. */
+    async function follow(): Promise<boolean> {
+      try {
+        for await (const { session, entries, drafts } of sessions.follow(id, {
+          after: story.seen,
+          until: "chain",
+          signal,
+        })) {
+          if (signal.aborted) return false;
+          for (const entry of entries) story.add(entry);
+          story.drafts = drafts;
+          setState({ session });
+          if (document.hidden || (session.status === "finished" && isOver(session))) return false;
+        }
+        return true;
+      } catch (error) {
+        const failure = failureOf(error);
+        setState(({ session }) => ({ session, failure }));
+        return failure.passing;
+      }
+    }
+    void (async () => {
+      while (!signal.aborted && (await follow())) await sleep(REFRESH_MS);
+    })();
+    return () => stop.abort();
+  }, [sessions, id, round]);
+
+  return { story, ...state, refresh };
+}
+
+const NEAR_END_PX = 80;
+
+/** Keeps the page's end in view as it grows, unless the reader has scrolled away from it. */
+export function useStayAtEnd(): void {
+  const { scrollHeight, clientHeight } = document.documentElement;
+  // Read before the page changes.
+  const wasAtEnd = scrollHeight - clientHeight - scrollY < NEAR_END_PX;
+  useLayoutEffect(() => {
+    if (wasAtEnd) scrollTo(0, document.documentElement.scrollHeight);
+  });
+}

@@ -1,0 +1,122 @@
+import type { VNode } from "preact";
+import { isOver } from "../../client/reading.js";
+import type { SessionView } from "../../client.js";
+import { plain } from "../../text.js";
+import { useAccount } from "../account.js";
+import { type Failure, useAction, useTitle } from "../hooks.js";
+import { href } from "../router.js";
+import { Icon } from "../ui/icon.js";
+import { Pending, Problem, Stale } from "../ui/states.js";
+import { StatusBadge, standingOf } from "../ui/status.js";
+import { Ago, duration } from "../ui/time.js";
+import { useFollowed, useStayAtEnd } from "./follow.js";
+import { RequestCard } from "./request.js";
+import { Sidebar } from "./sidebar.js";
+import { Transcript } from "./transcript.js";
+
+export function SessionPage({ id }: { id: number }): VNode {
+  const { session, story, failure, refresh } = useFollowed(id);
+  useTitle(session && `${standingOf(session)[1]}: ${plain(session.subject.name)} #${id}`);
+  useStayAtEnd();
+  if (!session) return <Pending failure={failure} />;
+  return (
+    <>
+      <Heading session={session} failure={failure} onChange={refresh} />
+      <div class="page columns session">
+        <div class="stack">
+          <Transcript story={story} session={session} />
+          <Outcome session={session} />
+          {session.requests.map((request) => (
+            <RequestCard key={request.requestId} session={session} request={request} />
+          ))}
+        </div>
+        <Sidebar story={story} session={session} />
+      </div>
+    </>
+  );
+}
+
+function Heading({ session, failure, onChange }: { session: SessionView; failure?: Failure; onChange(): void }): VNode {
+  const { sessions } = useAccount();
+  const action = useAction();
+  const { id, subject, status, parentId, forkedFrom } = session;
+  const button = (icon: "stop" | "retry", label: string): VNode => (
+    <button
+      type="button"
+      aria-disabled={action.busy}
+      onClick={() => action.run(() => sessions[icon](id).then(onChange))}
+    >
+      <Icon name={icon} /> {label}
+    </button>
+  );
+  const item = session.catalog === "shared" ? (subject.itemId ?? subject.reference) : undefined;
+  return (
+    <div class="session-heading">
+      <div class="page stack">
+        <div class="title">
+          <div>
+            <div class="named">
+              <h1>
+                {plain(subject.name)} <span class="hint">#{id}</span>
+              </h1>
+              <span role="status">
+                <StatusBadge session={session} />
+              </span>
+            </div>
+            <p class="facts">
+              <span>{session.container.path}</span>
+              <span>{session.user}</span>
+              <Ago at={session.createdAt} />
+              {item && (
+                <a href={href(`catalog/${item}`, { version: subject.version })}>
+                  {subject.version ? `Version ${subject.version}` : item}
+                </a>
+              )}
+              {parentId && <a href={href(`sessions/${parentId}`)}>Started by #{parentId}</a>}
+              {forkedFrom && <a href={href(`sessions/${forkedFrom.sessionId}`)}>Forked from #{forkedFrom.sessionId}</a>}
+            </p>
+          </div>
+          <div class="actions">
+            {session.traceUrl && (
+              <a
+                class="button"
+                href={session.traceUrl}
+                target="_blank"
+                rel="noreferrer"
+                title="Open in Temporal's Web UI"
+              >
+                <Icon name="external" /> Trace
+              </a>
+            )}
+            {!isOver(session) && button("stop", "Stop")}
+            {(status === "failed" || status === "stopped") && button("retry", "Retry")}
+          </div>
+        </div>
+        <Stale failure={failure} />
+        <Problem failure={action.failure} />
+      </div>
+    </div>
+  );
+}
+
+function Outcome({ session }: { session: SessionView }): VNode | null {
+  const { status, error, createdAt, updatedAt } = session;
+  if (status === "finished") {
+    return (
+      <p class="banner finished">
+        <Icon name="check" /> Finished after {duration(updatedAt - createdAt)}.
+      </p>
+    );
+  }
+  if (status !== "failed" && status !== "stopped") return null;
+  return (
+    <section class={`banner ${status}`} aria-label="Reason">
+      <Icon name={status === "failed" ? "alert" : "stop"} />
+      <div>
+        <strong>{status === "failed" ? "The session failed" : "The session was stopped"}</strong>
+        {error && status === "failed" && <code>{error.code}</code>}
+        {error && <p>{plain(error.message)}</p>}
+      </div>
+    </section>
+  );
+}

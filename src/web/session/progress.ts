@@ -1,0 +1,61 @@
+import type { SessionView } from "../../client.js";
+import type { Graph, GraphEdge, GraphNode } from "../../flow/graph.js";
+import type { Progress } from "../ui/graph.js";
+import type { Tone } from "../ui/status.js";
+import type { Story, Visit } from "./story.js";
+
+const STEPS_IN_SUMMARY = 20;
+
+export function toneOf({ entered, left }: Visit, session: SessionView): Tone {
+  if (left) return left.error ? "failed" : "finished";
+  const asks = session.requests.some(({ sessionId, thread }) => sessionId === session.id && thread === entered.thread);
+  return asks ? "waiting" : (endOf(session) ?? "running");
+}
+
+function endOf({ status }: SessionView): Tone | undefined {
+  return status === "finished" || status === "failed" || status === "stopped" ? status : undefined;
+}
+
+/** The graph is the outermost flow's, so an included flow is one node, in the state of whatever runs inside it. */
+export function progressOf({ nodes, edges }: Graph, story: Story, session: SessionView): Progress {
+  const tones = new Map<string, Tone>();
+  const taken = new Set<GraphEdge>();
+  const path: GraphNode[] = [];
+  function reach(node: GraphNode | undefined, tone: Tone): void {
+    if (!node) return;
+    const edge = edges.find(({ kind, from, to }) => kind === "route" && from === path.at(-1)?.id && to === node.id);
+    if (edge) taken.add(edge);
+    tones.set(node.id, tone);
+    path.push(node);
+  }
+  const named = (name: string): GraphNode | undefined => nodes.find(({ component }) => component === name);
+  const terminal = (name?: string): GraphNode | undefined => nodes.find(({ kind }) => kind === name);
+
+  reach(terminal("start"), "finished");
+  for (const visit of story.visits) {
+    const { entered, left } = visit;
+    const node = named(entered.scope[0] ?? entered.component);
+    if (entered.scope.length === 0 && !entered.returning) reach(node, "running");
+    if (node)
+      tones.set(node.id, left?.route === "abort" && entered.scope.length > 0 ? "failed" : toneOf(visit, session));
+    if (entered.scope.length > 0) continue;
+    if (left?.route === "end") reach(terminal("end"), "finished");
+    if (left?.route === "abort") reach(terminal("abort"), "failed");
+  }
+
+  for (const visit of story.delegated) {
+    const { scope, delegation, component, itemId } = visit.entered;
+    const supervisor = scope.length === 0 ? named(delegation?.supervisor ?? "") : undefined;
+    const team = nodes.filter(({ id }) =>
+      edges.some((edge) => edge.kind === "delegation" && edge.from === supervisor?.id && edge.to === id),
+    );
+    // One node with no component and no item stands for all the agents of the workspace.
+    const node =
+      team.find((one) => one.component === component) ?? team.find((one) => !one.component && one.itemId === itemId);
+    const isBusy = node && ["running", "waiting"].includes(tones.get(node.id) ?? "");
+    if (node && !isBusy) tones.set(node.id, toneOf(visit, session));
+  }
+
+  const steps = path.slice(-STEPS_IN_SUMMARY).map(({ label }) => label);
+  return { tones, taken, summary: `Path taken: ${path.length > steps.length ? "…, " : ""}${steps.join(", ")}` };
+}

@@ -1,0 +1,41 @@
+import type { ComponentChildren, VNode } from "preact";
+
+interface FormProps {
+  class?: string;
+  onSubmit(data: FormData): void;
+  children: ComponentChildren;
+}
+
+/** Ctrl-Enter or ⌘-Enter submits it from any field. */
+export function Form({ onSubmit, ...rest }: FormProps): VNode {
+  return (
+    <form
+      {...rest}
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit(new FormData(event.currentTarget));
+      }}
+      onKeyDown={(event) => {
+        if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+        event.preventDefault();
+        event.currentTarget.requestSubmit();
+      }}
+    />
+  );
+}
+
+export function Field({ label, hint, children }: { label: string; hint?: string; children: VNode }): VNode {
+  return (
+    // biome-ignore lint/a11y/noLabelWithoutControl: the control is the child.
+    <label class="field">
+      <span>
+        {label} {hint && <span class="hint">{hint}</span>}
+      </span>
+      {children}
+    </label>
+  );
+}
+
+export function typed(data: FormData, name: string): string {
+  return String(data.get(name) ?? "").trim();
+}

@@ -1,0 +1,78 @@
+/** Markdown becomes elements from a fixed list, never a string of HTML, so no text can add markup or load anything. */
+import markdownIt, { type Token } from "markdown-it";
+import { type ComponentChild, Fragment, h, type VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import { plain } from "../../text.js";
+import { Code, indentedJson } from "./code.js";
+
+const parser = markdownIt({ html: false, linkify: true });
+// Or `README.md` would be a link to Moldova.
+parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
+
+const CONTAINERS = new Set(["p", "blockquote", "ul", "li", "em", "strong", "s", "thead", "tbody", "tr", "th", "td"]);
+
+export function Markdown({ text }: { text: string }): VNode {
+  const content = useMemo(() => {
+    const json = indentedJson(text);
+    return json ? <Code text={json} /> : nodesOf(parser.parse(text, {}));
+  }, [text]);
+  return <div class="markdown">{content}</div>;
+}
+
+function nodesOf(tokens: readonly Token[]): ComponentChild[] {
+  const outer: { opener: Token; siblings: ComponentChild[] }[] = [];
+  let nodes: ComponentChild[] = [];
+  for (const token of tokens) {
+    if (token.nesting === 1) {
+      outer.push({ opener: token, siblings: nodes });
+      nodes = [];
+      continue;
+    }
+    const closed = token.nesting === -1 ? outer.pop() : undefined;
+    const node = closed ? container(closed.opener, nodes) : leaf(token);
+    nodes = closed?.siblings ?? nodes;
+    nodes.push(node);
+  }
+  return nodes;
+}
+
+function container(token: Token, children: ComponentChild[]): ComponentChild {
+  const { tag, type, hidden } = token;
+  if (type === "link_open") return link(token.attrGet("href"), children);
+  // The page's outline is its own.
+  if (type === "heading_open") return <p class={`heading ${tag}`}>{children}</p>;
+  if (tag === "ol") return <ol start={Number(token.attrGet("start") ?? 1)}>{children}</ol>;
+  if (tag === "table") return h("table", { tabIndex: 0 }, children);
+  return CONTAINERS.has(tag) && !hidden ? h(tag, null, children) : h(Fragment, null, children);
+}
+
+function leaf(token: Token): ComponentChild {
+  switch (token.type) {
+    case "inline":
+      return nodesOf(token.children ?? []);
+    case "code_inline":
+      return <code>{plain(token.content)}</code>;
+    case "fence":
+    case "code_block":
+      return <Code text={token.content} />;
+    case "softbreak":
+    case "hardbreak":
+      return <br />;
+    case "hr":
+      return <hr />;
+    case "image":
+      return link(token.attrGet("src"), [`[image${token.content && `: ${plain(token.content)}`}]`]);
+    default:
+      return plain(token.content);
+  }
+}
+
+function link(target: string | number | null, children: ComponentChild[]): ComponentChild {
+  const url = String(target);
+  if (!/^(https?:\/\/|mailto:)/i.test(url)) return children;
+  return (
+    <a href={url} title={url} target="_blank" rel="noopener noreferrer">
+      {children}
+    </a>
+  );
+}

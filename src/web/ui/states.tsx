@@ -1,0 +1,54 @@
+/** What stands in for content that is late, missing or refused. */
+import type { ComponentChildren, VNode } from "preact";
+import { plain } from "../../text.js";
+import type { Failure } from "../hooks.js";
+import { href } from "../router.js";
+import { Icon } from "./icon.js";
+
+/** A whole page that has not loaded. */
+export function Pending({ failure }: { failure?: Failure }): VNode {
+  if (!failure) {
+    return (
+      <p class="loading" role="status">
+        <Icon name="spinner" /> Loading…
+      </p>
+    );
+  }
+  return (
+    <div class="empty" role="alert">
+      <h1>{failure.passing ? "Duet is not answering" : "This page cannot be shown"}</h1>
+      <p>{plain(failure.message)}</p>
+      {failure.passing ? <p>Trying again…</p> : <a href={href("sessions")}>Go to your sessions</a>}
+    </div>
+  );
+}
+
+export function Problem({ failure }: { failure?: Failure }): VNode | null {
+  if (!failure) return null;
+  return (
+    <p class="banner failed" role="alert">
+      <Icon name="alert" />
+      <span>{plain(failure.message)}</span>
+    </p>
+  );
+}
+
+/** Over content that is kept while the server is away. */
+export function Stale({ failure }: { failure?: Failure }): VNode {
+  if (!failure?.passing) return <Problem failure={failure} />;
+  return (
+    <p class="banner waiting" role="alert">
+      <Icon name="spinner" />
+      <span>Duet is not answering, so this may be out of date. Trying again…</span>
+    </p>
+  );
+}
+
+export function Empty({ title, children }: { title: string; children: ComponentChildren }): VNode {
+  return (
+    <div class="empty card">
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}

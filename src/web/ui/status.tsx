@@ -1,0 +1,46 @@
+import type { VNode } from "preact";
+import { isChatTurn } from "../../client/reading.js";
+import type { SessionView, Status } from "../../client.js";
+import { Icon, type IconName } from "./icon.js";
+
+export type Tone = "running" | "waiting" | "finished" | "failed" | "stopped";
+
+export const TONE_ICONS: Record<Tone, IconName> = {
+  running: "spinner",
+  waiting: "clock",
+  finished: "check",
+  failed: "cross",
+  stopped: "stop",
+};
+
+const STANDINGS: Record<Status, [Tone, string]> = {
+  created: ["running", "Starting"],
+  running: ["running", "Running"],
+  input_required: ["waiting", "Needs a reply"],
+  tool_call_approval_required: ["waiting", "Needs approval"],
+  finished: ["finished", "Finished"],
+  failed: ["failed", "Failed"],
+  stopped: ["stopped", "Stopped"],
+};
+
+/** A request of a session that it started counts as its own, since it can be answered from here. */
+export function standingOf(session: SessionView): [Tone, string] {
+  const { requests, status } = session;
+  if (requests.some(({ kind }) => kind !== "input")) return STANDINGS.tool_call_approval_required;
+  if (requests.length === 0) return STANDINGS[status];
+  return isIdleChat(session) ? ["waiting", "Your turn"] : STANDINGS.input_required;
+}
+
+export function isIdleChat(session: SessionView): boolean {
+  return session.requests.length > 0 && session.requests.every((request) => isChatTurn(session, request));
+}
+
+export function StatusBadge({ session }: { session: SessionView }): VNode {
+  const [tone, label] = standingOf(session);
+  return (
+    <span class={`badge ${tone}`}>
+      <Icon name={TONE_ICONS[tone]} />
+      {label}
+    </span>
+  );
+}
