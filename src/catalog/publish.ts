@@ -19,6 +19,13 @@ export interface Submission {
   bump?: "major" | "minor" | "patch";
 }
 
+/** What only the operator's own files have. */
+interface Loading {
+  path?: string;
+  /** The submission's project wins over the file's. */
+  rehome?: boolean;
+}
+
 export interface Published {
   item: Item;
   version: string;
@@ -35,13 +42,13 @@ export async function publish(
   catalog: CatalogStore,
   user: User,
   submission: Submission,
-  rehome = false,
+  loading: Loading = {},
 ): Promise<Published> {
   const { audit } = context.store;
   try {
     const checked = context.compiler.check(submission.file, submission.source);
     const { changed, ...published } = await catalog.change((tx) =>
-      save(context, tx, user, submission, checked, rehome),
+      save(context, tx, user, submission, checked, loading),
     );
     const details = { item_id: published.item.id, version: published.version, catalog: catalog.scope };
     if (changed) await audit.record({ action: "item_saved", user: user.username, details });
@@ -62,7 +69,7 @@ async function save(
   user: User,
   submission: Submission,
   checked: CheckedFile,
-  rehome: boolean,
+  { rehome, path }: Loading,
 ): Promise<Published & { changed: boolean }> {
   const { metadata, agent, flow, definition = {} } = checked;
   const type = flow ? "flow" : "agent";
@@ -113,7 +120,7 @@ async function save(
   const changed = released || !isDeepStrictEqual(before, current);
   if (changed) await catalog.saveItem(current);
   if (released)
-    await catalog.release({ itemId: item.id, version, source: submission.source, definition, agent }, references);
+    await catalog.release({ itemId: item.id, version, source: submission.source, path, definition, agent }, references);
   return { item: current, version, released, changed };
 }
 

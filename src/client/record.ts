@@ -1,3 +1,4 @@
+import { stringify } from "yaml";
 import { mapStrings } from "../flow/map-strings.js";
 import type { Services } from "../session/services.js";
 import type { CatalogStore, Version } from "../store/catalog.js";
@@ -5,8 +6,10 @@ import type { Entry } from "../store/entries.js";
 import type { Session } from "../store/session-types.js";
 import { redact } from "../tools/redact.js";
 
-export interface RecordedItem extends Pick<Version, "itemId" | "version" | "source"> {
+export interface RecordedItem extends Pick<Version, "itemId" | "version" | "source" | "path"> {
   name: string;
+  /** A file that gives the id, version and name that the catalog has. It is `source` itself, where that does. */
+  numbered: string;
 }
 
 export interface Recording {
@@ -18,7 +21,8 @@ export interface Recording {
   children: Recording[];
 }
 
-export async function record({ store, secrets, vault }: Services, root: Session): Promise<Recording> {
+export async function record(services: Services, root: Session): Promise<Recording> {
+  const { store, secrets, vault } = services;
   const descendants = (await store.sessions.descendants(root)).toSorted((a, b) => a.id - b.id);
   const one = async (session: Session): Promise<Recording> => {
     const { subject, id } = session;
@@ -27,7 +31,7 @@ export async function record({ store, secrets, vault }: Services, root: Session)
     return {
       session,
       entries: await store.journal.read(id),
-      items: version ? await withIncludes(catalog, version) : [],
+      items: version ? await withIncludes(services, catalog, version) : [],
       children: await Promise.all(descendants.filter(({ parentId }) => parentId === id).map(one)),
     };
   };
@@ -36,9 +40,19 @@ export async function record({ store, secrets, vault }: Services, root: Session)
   return mapStrings(await one(root), (text) => redact(text, hidden));
 }
 
-async function withIncludes(catalog: CatalogStore, { id, itemId, version, source }: Version): Promise<RecordedItem[]> {
-  const name = (await catalog.item(itemId))?.name ?? "";
-  const included = await catalog.versions(await catalog.dependencies(id));
-  const inner = await Promise.all(included.map((one) => withIncludes(catalog, one)));
-  return [{ itemId, version, source, name }, ...inner.flat()];
+async function withIncludes(services: Services, catalog: CatalogStore, version: Version): Promise<RecordedItem[]> {
+  const included = await catalog.versions(await catalog.dependencies(version.id));
+  const inner = await Promise.all(included.map((one) => withIncludes(services, catalog, one)));
+  return [await recordedItem(services, catalog, version), ...inner.flat()];
+}
+
+async function recordedItem({ compiler }: Services, catalog: CatalogStore, saved: Version): Promise<RecordedItem> {
+  const { itemId: id, version, source, path, definition, agent } = saved;
+  const { name = "", description } = (await catalog.item(id)) ?? {};
+  const written = compiler.inspect(source).metadata;
+  const saysItself = written.id === id && (written.version ?? "1.0.0") === version && (written.name ?? name) === name;
+  const numbered = saysItself
+    ? source
+    : stringify({ id, version, name, description, ...(agent ? definition : { definition }) }, { version: "1.1" });
+  return { itemId: id, version, name, source, path, numbered };
 }

@@ -25,6 +25,8 @@ export interface Version {
   releasedAt: number;
   /** The file as it was saved. */
   source: string;
+  /** Where that file was, if the operator loaded it from this machine. */
+  path?: string;
   /** Its content without the item's metadata, as parsed. */
   definition: Record<string, unknown>;
   agent?: AgentDefinition;

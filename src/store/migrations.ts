@@ -134,30 +134,26 @@ const createTables: Migration = async ({ schema }, { serial, bytes }) => {
       .addColumn("key", "text", (column) => column.primaryKey())
       .addColumn("holder", "text", required)
       .addColumn("expires_at", "bigint", required),
+    schema
+      .createTable("backlog")
+      .addColumn("key", "text", (column) => column.primaryKey())
+      .addColumn("data", "text", required)
+      .addColumn("due_at", "bigint")
+      .addColumn("failures", "integer", counter)
+      .addColumn("wakes", "integer", counter)
+      .addColumn("session_id", "integer", (column) => column.references("sessions.id").onDelete("cascade"))
+      .addColumn("root_id", "integer")
+      .addColumn("topic", "text")
+      .addColumn("created_at", "bigint", required),
+    ...["due_at", "session_id", "root_id", "topic"].map((column) =>
+      schema.createIndex(`backlog_by_${column}`).on("backlog").column(column),
+    ),
   ];
   for (const statement of statements) await statement.execute();
 };
 
-const createBacklog: Migration = async ({ schema }) => {
-  await schema
-    .createTable("backlog")
-    .addColumn("key", "text", (column) => column.primaryKey())
-    .addColumn("data", "text", required)
-    .addColumn("due_at", "bigint")
-    .addColumn("failures", "integer", counter)
-    .addColumn("wakes", "integer", counter)
-    .addColumn("session_id", "integer", (column) => column.references("sessions.id").onDelete("cascade"))
-    .addColumn("root_id", "integer")
-    .addColumn("topic", "text")
-    .addColumn("created_at", "bigint", required)
-    .execute();
-  for (const column of ["due_at", "session_id", "root_id", "topic"]) {
-    await schema.createIndex(`backlog_by_${column}`).on("backlog").column(column).execute();
-  }
-};
-
 /** Append only: a database's schema version is the number of these that it has had. */
-const MIGRATIONS: readonly Migration[] = [createTables, createBacklog];
+const MIGRATIONS: readonly Migration[] = [createTables];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;
 

@@ -1,4 +1,5 @@
 export type { FlowCoverage } from "./flow-tests/coverage.js";
+export { type Exported, type ExportOptions, exportCase } from "./flow-tests/export.js";
 export { type Fault, formatFault } from "./flow-tests/faults.js";
 export type { CaseInput } from "./flow-tests/format.js";
 export { junitXml } from "./flow-tests/junit.js";

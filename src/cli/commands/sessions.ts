@@ -87,6 +87,13 @@ export function declareSessions(program: Command): void {
     )
     .action(lazily(driving, "fork"));
 
+  about("export", "write a session as JSON, or as a flow test, with secrets redacted")
+    .option("--as-test", "as a case for `duet test`")
+    .option("--inline", "put the flow and its agents into the case, in place of their files' paths")
+    .option("-o, --output <file>", "a new file to write (default: standard output)")
+    .addHelpText("after", examples("duet sessions export 7 --as-test -o wrong-label.test.yml"))
+    .action(lazily(() => import("../sessions/export.js"), "exportSession"));
+
   sessions
     .command("prune")
     .description("delete sessions that ended some time ago")

@@ -1,0 +1,136 @@
+import { existsSync } from "node:fs";
+import { relative } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { stringify } from "yaml";
+import type { RecordedItem, Recording } from "../../client.js";
+import type { Config } from "../../config/index.js";
+import { configSchema } from "../../config/schema.js";
+import { grantFor } from "../../session/privileges.js";
+import type { Fault } from "./faults.js";
+import type { CaseInput, ScriptsInput } from "./format.js";
+import type { FlowTests } from "./runner.js";
+import { isWaiting, transcribe } from "./transcribe.js";
+
+export interface ExportOptions {
+  /** The settings that the session ran under. */
+  config: Config;
+  /** Where the case will be saved. Without it, the case holds the flow and its agents itself. */
+  dir?: string;
+}
+
+export interface Exported {
+  yaml: string;
+  /** Where the case departs from the session. Normally empty. */
+  faults: Fault[];
+}
+
+/**
+ * Turns a session into a case. Prompts are never stored, so the case is run once, against the very versions that the
+ * session ran, and the steps of that run become its expectation.
+ */
+export async function exportCase(recording: Recording, tests: FlowTests, options: ExportOptions): Promise<Exported> {
+  const { id, subject, status, answer, error } = recording.session;
+  const situation = situationOf(recording, options.config);
+  const scripts = transcribe(recording);
+  const ending: CaseInput["expect"] = isWaiting(recording.session)
+    ? { status: status === "input_required" ? status : "tool_call_approval_required" }
+    : status === "finished"
+      ? { status, answer }
+      : status === "failed"
+        ? { status, error: error?.code }
+        : { status: "stopped" };
+  const { observed, faults, interrupted } = await tests.run({
+    ...sourcesOf(recording),
+    ...situation,
+    ...scripts,
+    expect: ending,
+  });
+  const exported: CaseInput = {
+    name: `${subject.name}, as in session ${id}`,
+    ...sourcesOf(recording, options.dir),
+    ...situation,
+    ...withoutEmpty({ ...scripts, interrupt: interrupted ? scripts.interrupt : undefined }),
+    expect: { ...ending, route: observed?.route, steps: observed?.steps },
+  };
+  return { yaml: toYaml(exported), faults };
+}
+
+function toYaml(value: unknown): string {
+  return stringify(value, { version: "1.1", lineWidth: 0, aliasDuplicateObjects: false });
+}
+
+function chainOf(recording: Recording): Recording[] {
+  return [recording, ...recording.children.flatMap(chainOf)];
+}
+
+/** Files are named by their paths where they can be, so that the case follows later edits. */
+function sourcesOf(recording: Recording, dir?: string): Pick<CaseInput, "flow" | "catalog"> {
+  const entry = ({ name, path, source }: RecordedItem, text: string): string | { name: string; source: string } =>
+    dir !== undefined && path && text === source && existsSync(path) ? relative(dir, path) : { name, source: text };
+  const { subject } = recording.session;
+  const [own] = recording.items;
+  const items = chainOf(recording).flatMap((one) => one.items);
+  const others = new Map(items.filter((item) => item !== own).map((item) => [`${item.itemId}@${item.version}`, item]));
+  const startsItself = own && others.delete(`${own.itemId}@${own.version}`);
+  const catalog = [...others.values()].map((item) => entry(item, item.numbered));
+  if (subject.from === "foundational") return { flow: subject.reference, catalog };
+  if (subject.from === "inline") return { flow: { source: subject.source }, catalog };
+  return { flow: own && entry(own, startsItself ? own.numbered : own.source), catalog };
+}
+
+function situationOf(recording: Recording, config: Config): CaseInput {
+  const { session } = recording;
+  const { goal, container, branch, resource, context, privileges, preApproved } = session;
+  const local = Boolean(session.directory || session.client);
+  const usual = grantFor({ subject: session.subject, runtime: session.runtime, ownFiles: local });
+  const unusual = !isDeepStrictEqual(usual, { privileges, preApproved });
+  const projects = chainOf(recording).flatMap(({ session: { container: place } }) =>
+    place.kind === "project" ? [[place.path, { id: place.id, default_branch: place.defaultBranch }] as const] : [],
+  );
+  return withoutEmpty({
+    goal,
+    [container.kind === "project" ? "project" : "namespace"]: container.path,
+    branch,
+    resource: resource && { type: resource.type, iid: resource.iid },
+    context: Object.fromEntries(context.map(({ category, content }) => [category, content])),
+    gitlab: { projects: Object.fromEntries(projects) },
+    gitlab_url: config.gitlab?.url,
+    now: new Date(session.createdAt).toISOString(),
+    local: local || undefined,
+    approve_all: session.approveAll || undefined,
+    ...(unusual && { privileges: [...privileges], pre_approved: [...preApproved] }),
+    files: workspaceAgentFiles(recording),
+    settings: settingsOf(recording, config),
+  });
+}
+
+/** The only files that the engine reads by itself. */
+function workspaceAgentFiles({ session, entries }: Recording): Record<string, string> {
+  const agents = entries.flatMap((entry) => (entry.kind === "workspace_agents" ? entry.agents : []));
+  return Object.fromEntries(
+    (session.client?.workspaceAgents ?? agents).map(({ name, description, tools, systemPrompt }, index) => [
+      `.agents/agents/${index}.md`,
+      `---\n${toYaml({ name, description, tools })}---\n${systemPrompt}\n`,
+    ]),
+  );
+}
+
+function settingsOf(recording: Recording, { flags, tool_rules, limits }: Config): CaseInput["settings"] {
+  const defaults = configSchema.parse({});
+  const changed = (given: object, usual: Record<string, unknown>): Record<string, unknown> =>
+    Object.fromEntries(Object.entries(given).filter(([key, value]) => value !== usual[key]));
+  const expired = chainOf(recording).some(({ session }) => session.error?.code === "wait_expired");
+  return withoutEmpty({
+    flags: changed(flags, defaults.flags),
+    tool_rules: Object.fromEntries(tool_rules),
+    limits: { ...changed({ steps: limits.steps, cycles: limits.cycles }, defaults.limits), ...(expired && { wait: "1s" }) },
+  });
+}
+
+function withoutEmpty<Keys extends CaseInput | ScriptsInput | CaseInput["settings"]>(keys: Keys & object): Keys {
+  const { children, ...own } = keys as ScriptsInput;
+  const kept = Object.entries({ ...own, children: children?.map(withoutEmpty) }).filter(
+    ([, value]) => value !== undefined && (typeof value !== "object" || Object.keys(value).length > 0),
+  );
+  return Object.fromEntries(kept) as Keys;
+}
