@@ -1,12 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { Client } from "@temporalio/client";
 import { IllegalStateError } from "@temporalio/common";
-import {
-  Runtime as Core,
-  makeTelemetryFilterString,
-  NativeConnection,
-  Worker,
-} from "@temporalio/worker";
+import { Runtime as Core, makeTelemetryFilterString, NativeConnection, Worker } from "@temporalio/worker";
 import { createActivities } from "./activities/index.js";
 import { Duet } from "./client/duet.js";
 import { type ConnectOptions, type Opened, open } from "./client/open.js";
@@ -79,7 +74,8 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
 
   const ping = (): Promise<void> => (running.length > 0 && !stopping ? client.ping() : Promise.reject());
   const prepare = async (): Promise<void> => {
-    if (options.telemetry) await host.telemetry.start(services, options.telemetry, { ping, runningTurns: () => host.turns.size });
+    if (options.telemetry)
+      await host.telemetry.start(services, options.telemetry, { ping, runningTurns: () => host.turns.size });
     await options.prepare?.(client);
   };
   await prepare().catch(async (error: unknown) => {

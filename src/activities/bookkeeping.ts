@@ -31,11 +31,7 @@ export async function halt({ services: { store } }: Host, id: number): Promise<v
   if (isOwn(session)) await store.sessions.halt(session);
 }
 
-export async function finish(
-  host: Host,
-  id: number,
-  ending: Ending,
-): ReturnType<Activities["finish"]> {
+export async function finish(host: Host, id: number, ending: Ending): ReturnType<Activities["finish"]> {
   const { store } = host.services;
   const found = await store.sessions.get(id);
   if (!isOwn(found)) return { id, status: ending.status, answer: null, running: [] };

@@ -10,7 +10,11 @@ const MAX_MESSAGE_LENGTH = 4000;
 const PASSING = new Set(["store_unavailable", "directory_unavailable", "fenced", "worker_stopped"]);
 
 /** Turns whatever an activity throws into a short failure with no stack and no secret, and says whether to retry. */
-export async function reporting<T>({ secrets }: Services, sessionId: number | undefined, work: () => Promise<T>): Promise<T> {
+export async function reporting<T>(
+  { secrets }: Services,
+  sessionId: number | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
   try {
     return await work();
   } catch (error) {
@@ -24,7 +28,8 @@ export async function reporting<T>({ secrets }: Services, sessionId: number | un
     });
     failure.stack = isDefect ? redact(error.stack ?? "", secrets).slice(0, MAX_MESSAGE_LENGTH) : "";
     const fields = { session_id: sessionId, code: failure.type, retried: !failure.nonRetryable };
-    if (error instanceof DuetError || !(error instanceof Error)) log("warn", "Step failed", { ...fields, reason: failure.message });
+    if (error instanceof DuetError || !(error instanceof Error))
+      log("warn", "Step failed", { ...fields, reason: failure.message });
     else log("error", "Internal error", { ...fields, error: redact(error.stack ?? error.message, secrets) });
     throw failure;
   }

@@ -91,22 +91,24 @@ async function complete(
   const began = performance.now();
   const measured = (facts: { usage?: Usage; error?: string }): void =>
     turn.measured({ kind: "model", model: model.id, ms: Math.round(performance.now() - began), ...facts });
-  const reply = await model.complete({
-    ...request,
-    caller: {
-      agent: visit.agent,
-      thread: visit.thread,
-      subsession: visit.delegation?.ordinal,
-      replies: thread.replies,
-      depth: session.depth,
-      purpose,
-    },
-    timeoutMs: timeoutSeconds * 1000 || turn.services.config.limits.model_timeout,
-    signal,
-  }).catch((error: unknown) => {
-    measured({ error: signal.aborted ? "cancelled" : codeOf(error) });
-    throw error;
-  });
+  const reply = await model
+    .complete({
+      ...request,
+      caller: {
+        agent: visit.agent,
+        thread: visit.thread,
+        subsession: visit.delegation?.ordinal,
+        replies: thread.replies,
+        depth: session.depth,
+        purpose,
+      },
+      timeoutMs: timeoutSeconds * 1000 || turn.services.config.limits.model_timeout,
+      signal,
+    })
+    .catch((error: unknown) => {
+      measured({ error: signal.aborted ? "cancelled" : codeOf(error) });
+      throw error;
+    });
   measured({ usage: reply.usage });
   return reply;
 }

@@ -54,7 +54,13 @@ export async function loadFiles(
     // Deleting an item outlasts its file.
     if (metadata.id !== undefined && deleted.has(metadata.id)) continue;
     await attempt(file, async () => {
-      const published = await publish(context, catalog, LOCAL_OWNER, { file, source, project }, { path: resolve(file), rehome });
+      const published = await publish(
+        context,
+        catalog,
+        LOCAL_OWNER,
+        { file, source, project },
+        { path: resolve(file), rehome },
+      );
       loaded.published.set(file, published);
       const places = wanted.get(published.item.id) ?? new Map();
       for (const place of rehome ? [] : metadata.enabledIn)

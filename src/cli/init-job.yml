@@ -14,7 +14,7 @@ duet:
   before_script:
     - ': "${DUET_PACKAGE_URL:?Set this CI/CD variable to the git URL or a tarball of Duet}"'
     - mkdir -p /tmp/duet
-    - "echo '{ \"allowScripts\": { \"better-sqlite3\": true } }' > /tmp/duet/package.json"
+    - 'echo ''{ "allowScripts": { "better-sqlite3": true } }'' > /tmp/duet/package.json'
     - npm install --prefix /tmp/duet --no-audit --no-fund "$DUET_PACKAGE_URL"
     - export PATH="/tmp/duet/node_modules/.bin:$PATH"
   script:

@@ -56,7 +56,12 @@ export async function worker(options: ServiceOptions & { runtime?: Runtime }): P
   const runtimes: Runtime[] = options.runtime ? [options.runtime] : ["workhorse", "ci"];
   const interrupted = once(interruption(), "abort");
   const started = await start(options, { runtimes });
-  announce("The worker is ready", { Runtimes: runtimes.join(", "), Temporal: started.temporal.address, Metrics: started.metricsUrl, Model: model });
+  announce("The worker is ready", {
+    Runtimes: runtimes.join(", "),
+    Temporal: started.temporal.address,
+    Metrics: started.metricsUrl,
+    Model: model,
+  });
   await runUntil(started, interrupted);
   await started.stop();
   leave();

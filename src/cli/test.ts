@@ -82,7 +82,8 @@ function show({ file, name, faults }: CaseResult): void {
 }
 
 function describeCoverage({ file, components, routes }: FlowCoverage): string[] {
-  const share = ({ total, missed }: Tally, noun: string): string => `${total - missed.length} of ${counted(total, noun)}`;
+  const share = ({ total, missed }: Tally, noun: string): string =>
+    `${total - missed.length} of ${counted(total, noun)}`;
   return [
     `${file}: reached ${share(components, "component")} and ${share(routes, "route")}`,
     ...components.missed.map((name) => `  no case reached ${name}`),

@@ -44,7 +44,8 @@ export class Telemetry {
 /** Undefined unless the standard variables ask for traces. */
 function traceProtocol(env: NodeJS.ProcessEnv): string | undefined {
   const read = (name: string): string | undefined => env[`OTEL_${name}`]?.trim().toLowerCase() || undefined;
-  const otlp = (name: string): string | undefined => read(`EXPORTER_OTLP_TRACES_${name}`) ?? read(`EXPORTER_OTLP_${name}`);
+  const otlp = (name: string): string | undefined =>
+    read(`EXPORTER_OTLP_TRACES_${name}`) ?? read(`EXPORTER_OTLP_${name}`);
   const wanted = read("TRACES_EXPORTER")?.includes("otlp") ?? otlp("ENDPOINT") !== undefined;
   return wanted && read("SDK_DISABLED") !== "true" ? (otlp("PROTOCOL") ?? "http/protobuf") : undefined;
 }

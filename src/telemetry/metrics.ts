@@ -28,7 +28,9 @@ export async function serveMetrics(
   collectDefaultMetrics({ register: registry });
   registerGauges(registry, store, probes);
   const app = new Hono()
-    .get("/metrics", async (context) => context.body(await registry.metrics(), 200, { "Content-Type": registry.contentType }))
+    .get("/metrics", async (context) =>
+      context.body(await registry.metrics(), 200, { "Content-Type": registry.contentType }),
+    )
     .get("/-/readiness", (context) =>
       probes.ping().then(
         () => context.json({ status: "ok" }),
@@ -65,7 +67,10 @@ function recorder(registry: Registry): Sink["record"] {
       case "session":
         return sessions.inc({ status: ended.session.status, code: ended.session.error?.code ?? "" });
       case "turn":
-        return turns.observe({ runtime: ended.attempt.session.runtime, outcome: ended.error ?? ended.outcome }, seconds);
+        return turns.observe(
+          { runtime: ended.attempt.session.runtime, outcome: ended.error ?? ended.outcome },
+          seconds,
+        );
       case "tool":
         return tools.observe({ tool: ended.tool, outcome }, seconds);
       case "model": {

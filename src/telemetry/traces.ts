@@ -1,14 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  type Attributes,
-  DiagLogLevel,
-  diag,
-  ROOT_CONTEXT,
-  SpanKind,
-  SpanStatusCode,
-  trace,
-} from "@opentelemetry/api";
+import { type Attributes, DiagLogLevel, diag, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { type Ended, type Sink, sessionOf } from "./events.js";
@@ -57,7 +49,9 @@ export async function exportTraces(protocol: keyof typeof EXPORTERS, storeId: st
       next = { traceId: idOf(`chain ${session.rootId}`, 32), spanId: idOf(key, 16) };
       // The root span comes last, so the sampler is asked what it will decide for it. This one is never ended.
       const root = tracer.startSpan(name, {}, ROOT_CONTEXT).spanContext();
-      const parent = parentKey ? trace.setSpanContext(ROOT_CONTEXT, { ...root, spanId: idOf(parentKey, 16) }) : ROOT_CONTEXT;
+      const parent = parentKey
+        ? trace.setSpanContext(ROOT_CONTEXT, { ...root, spanId: idOf(parentKey, 16) })
+        : ROOT_CONTEXT;
       const now = Date.now();
       const kind = ended.kind === "model" ? SpanKind.CLIENT : SpanKind.INTERNAL;
       const span = tracer.startSpan(name, { kind, startTime: new Date(now - ended.ms) }, parent);

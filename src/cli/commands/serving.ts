@@ -6,7 +6,9 @@ const bodies = (): Promise<typeof import("../serve.js")> => import("../serve.js"
 const STOPPING =
   "\nOn SIGINT or SIGTERM, each turn finishes its step and is handed over. A second signal ends it at once.";
 
-const METRICS_PORT = new Option("--metrics-port <n>", "serve Prometheus metrics there, without sign-in").argParser(port);
+const METRICS_PORT = new Option("--metrics-port <n>", "serve Prometheus metrics there, without sign-in").argParser(
+  port,
+);
 const METRICS_HOST = new Option("--metrics-host <address>", "where the metrics port listens").default("127.0.0.1");
 
 export function declareServing(program: Command): void {

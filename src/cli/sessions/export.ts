@@ -17,7 +17,8 @@ export async function exportSession(id: string, options: ExportOptions): Promise
   const { output, user } = options;
   if (output && existsSync(output)) throw new DuetError("file_exists", `${output} is there already. Name a new file.`);
   const text = await withAccount(options, async ({ sessions, local }) => {
-    if (!local) throw new DuetError("usage", "A session is exported where its store is. Leave out --server and DUET_URL.");
+    if (!local)
+      throw new DuetError("usage", "A session is exported where its store is. Leave out --server and DUET_URL.");
     const account = user ? await local.as(user) : local;
     const recording = await account.sessions.record((await findSession(sessions, id)).id);
     return options.asTest ? asTest(recording, local, options) : `${JSON.stringify(recording, null, 2)}\n`;

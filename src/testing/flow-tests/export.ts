@@ -123,7 +123,10 @@ function settingsOf(recording: Recording, { flags, tool_rules, limits }: Config)
   return withoutEmpty({
     flags: changed(flags, defaults.flags),
     tool_rules: Object.fromEntries(tool_rules),
-    limits: { ...changed({ steps: limits.steps, cycles: limits.cycles }, defaults.limits), ...(expired && { wait: "1s" }) },
+    limits: {
+      ...changed({ steps: limits.steps, cycles: limits.cycles }, defaults.limits),
+      ...(expired && { wait: "1s" }),
+    },
   });
 }
 

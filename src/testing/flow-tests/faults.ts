@@ -25,7 +25,13 @@ export function formatFault({ code, message, place, details = [], cause }: Fault
     ? formatProblem(place.file, { ...place, severity: "error", code, message: first }, place.source)
     : printable(`error ${code}: ${first}`);
   const body = [...more, ...details].map((line) => `  ${printable(line)}`);
-  const note = cause && formatProblem(cause.place.file, { ...cause.place, severity: "note", code: "cause", message: cause.message }, cause.place.source);
+  const note =
+    cause &&
+    formatProblem(
+      cause.place.file,
+      { ...cause.place, severity: "note", code: "cause", message: cause.message },
+      cause.place.source,
+    );
   return [heading, ...body, ...(note ? [note] : [])].join("\n");
 }
 
@@ -43,14 +49,17 @@ export function found(actual: unknown): string[] {
 }
 
 function asText(value: unknown): string {
-  const text = typeof value === "string" ? value : stringify(value ?? null, { lineWidth: 0, aliasDuplicateObjects: false });
+  const text =
+    typeof value === "string" ? value : stringify(value ?? null, { lineWidth: 0, aliasDuplicateObjects: false });
   return text.trimEnd();
 }
 
 function abridged(lines: readonly string[]): string[] {
   const more = lines.length - MAX_LINES;
   return [
-    ...lines.slice(0, MAX_LINES).map((line) => (line.length > MAX_LINE_LENGTH ? `${line.slice(0, MAX_LINE_LENGTH)}…` : line)),
+    ...lines
+      .slice(0, MAX_LINES)
+      .map((line) => (line.length > MAX_LINE_LENGTH ? `${line.slice(0, MAX_LINE_LENGTH)}…` : line)),
     ...(more > 0 ? [`… ${more} more lines`] : []),
   ];
 }

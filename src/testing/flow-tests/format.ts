@@ -13,7 +13,10 @@ const inline = z.strictObject({ name: text.optional(), source: z.string() });
 const privileges = z.array(z.enum(ALL_PRIVILEGES));
 
 /** Lets a single word or text stand for the mapping that has it under `key`. */
-function short<Schema extends z.ZodType>(key: string, schema: Schema): z.ZodType<z.output<Schema>, z.input<Schema> | string> {
+function short<Schema extends z.ZodType>(
+  key: string,
+  schema: Schema,
+): z.ZodType<z.output<Schema>, z.input<Schema> | string> {
   return z.preprocess((given: unknown) => (typeof given === "object" ? given : { [key]: given }), schema) as never;
 }
 
@@ -80,7 +83,9 @@ const project = {
 const STATUSES = ["finished", "failed", "stopped", "input_required", "tool_call_approval_required"] as const;
 
 const expectations = z.strictObject({
-  status: word(...STATUSES).optional().describe("Default: finished, or failed if `error` is given."),
+  status: word(...STATUSES)
+    .optional()
+    .describe("Default: finished, or failed if `error` is given."),
   answer: pattern.optional(),
   error: short("code", z.strictObject({ code: text.optional(), message: pattern.optional() })).optional(),
   route: pattern.optional().describe("The components in the order of their visits, and then end or abort."),
@@ -129,7 +134,10 @@ export const caseSchema = z.strictObject({
   files: z.record(filePath, text).optional().describe("The checkout's files at the start."),
   gitlab: gitLabSeed.describe("The fake GitLab's state at the start."),
   gitlab_url: z.url({ protocol: /^https?$/, error: "must be a URL" }).optional(),
-  now: z.string().refine((given) => !Number.isNaN(Date.parse(given)), "must be a date such as 2026-03-01").optional(),
+  now: z
+    .string()
+    .refine((given) => !Number.isNaN(Date.parse(given)), "must be a date such as 2026-03-01")
+    .optional(),
   local: z.boolean().optional().describe("Runs as `duet run` does, which asks before every write and command."),
   approve_all: z.boolean().optional(),
   privileges: privileges.optional(),

@@ -5,7 +5,11 @@ import type { CaseResult } from "./runner.js";
 export function junitXml(results: readonly CaseResult[]): string {
   const suites = [...new Set(results.map(({ file }) => file))].flatMap((file) => {
     const cases = results.filter((result) => result.file === file);
-    return [`  <testsuite${attributes({ name: file ?? "flows", ...totals(cases) })}>`, ...cases.map(testCase), "  </testsuite>"];
+    return [
+      `  <testsuite${attributes({ name: file ?? "flows", ...totals(cases) })}>`,
+      ...cases.map(testCase),
+      "  </testsuite>",
+    ];
   });
   const root = `<testsuites${attributes({ name: "duet test", ...totals(results) })}>`;
   return ['<?xml version="1.0" encoding="UTF-8"?>', root, ...suites, "</testsuites>", ""].join("\n");

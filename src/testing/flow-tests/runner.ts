@@ -182,7 +182,11 @@ function startOptions(data: Case, { project, directory }: World): Omit<StartOpti
   };
 }
 
-const PLACES: Readonly<Record<string, string>> = { timeout: "timeout", invalid_gitlab_seed: "gitlab", invalid_message: "answers" };
+const PLACES: Readonly<Record<string, string>> = {
+  timeout: "timeout",
+  invalid_gitlab_seed: "gitlab",
+  invalid_message: "answers",
+};
 
 function refusal(test: TestCase, { code, message }: DuetError): Fault {
   // The checker's own message has the place in the flow, with a code frame.

@@ -112,7 +112,8 @@ function visitsOf(entries: readonly Entry[]): [Entry<"entered">, ...Entry[]][] {
 function byRole(messages: readonly Message[]): Prompt {
   const prompt: Prompt = {};
   for (const message of messages) {
-    if (message !== TOOL_OUTPUT_POLICY) prompt[message.role] = [prompt[message.role] ?? [], message.text].flat().join("\n");
+    if (message !== TOOL_OUTPUT_POLICY)
+      prompt[message.role] = [prompt[message.role] ?? [], message.text].flat().join("\n");
   }
   return prompt;
 }

@@ -1,6 +1,6 @@
+import type { ToolCall } from "../../agent/models/types.js";
 import type { Entry, Recording } from "../../client.js";
 import { callRef } from "../../engine/thread.js";
-import type { ToolCall } from "../../agent/models/types.js";
 import { isMapping } from "../../flow/yaml.js";
 import { findTool } from "../../tools/registry.js";
 import type { ScriptStep } from "../scripted-model.js";
@@ -98,7 +98,10 @@ function replies(
 }
 
 /** Every tool that reaches outside the engine is scripted, so that no command runs and no file or GitLab is needed. */
-function toolResults(calls: readonly Made[], started: readonly (Recording | undefined)[]): Record<string, ToolResult[]> {
+function toolResults(
+  calls: readonly Made[],
+  started: readonly (Recording | undefined)[],
+): Record<string, ToolResult[]> {
   const tools = new Map<string, ToolResult[]>();
   for (const call of calls.filter(reachesOutside)) {
     const { name, agent, result, began } = call;
@@ -110,7 +113,10 @@ function toolResults(calls: readonly Made[], started: readonly (Recording | unde
     else if (result && began) results.push({ ...which, ...outcomeOf(result) });
   }
   return Object.fromEntries(
-    [...tools].map(([name, results]) => [name, results.length === 1 ? results.map(({ agent, args, ...rest }) => rest) : results]),
+    [...tools].map(([name, results]) => [
+      name,
+      results.length === 1 ? results.map(({ agent, args, ...rest }) => rest) : results,
+    ]),
   );
 }
 
