@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
@@ -5,6 +6,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     exclude: ["test/live/**", "test/fixtures/**"],
     globalSetup: "test/support/global-setup.ts",
+    // Even two cores have room for a second file, since much of a test's time is waiting.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     // Most tests wait on real processes. The limits catch a hang, also on a busy machine; they measure nothing.
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -4,6 +4,7 @@ import { Ajv } from "ajv";
 import { describe, expect, it } from "vitest";
 import { parse, stringify } from "yaml";
 import { editorSchemas } from "../../src/flow/editor-schemas.js";
+import { testEditorSchema } from "../../src/testing/flow-tests/format.js";
 import { runCli } from "../support/cli.js";
 import { acceptanceDir, repoRoot, tempDir } from "../support/files.js";
 import { agent, check, flow, human, pin, step } from "./support.js";
@@ -166,9 +167,12 @@ describe("duet graph", () => {
 describe("the schemas for editors", () => {
   const shipped = (name) => JSON.parse(readFileSync(join(repoRoot, "schema", name), "utf8"));
 
-  it.each(Object.entries(editorSchemas()))("%s is current (node scripts/schemas.js writes it)", (name, schema) => {
-    expect(shipped(name)).toEqual(schema);
-  });
+  it.each(Object.entries({ ...editorSchemas(), "test.json": testEditorSchema() }))(
+    "%s is current (node scripts/schemas.js writes it)",
+    (name, schema) => {
+      expect(shipped(name)).toEqual(schema);
+    },
+  );
 
   it("accept good files and mark a mistyped key", () => {
     const accepts = (name, source) => new Ajv({ strict: false }).validate(shipped(name), parse(source));

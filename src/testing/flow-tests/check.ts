@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { ENDED } from "../../client.js";
 import { subjectOf } from "../../flow/issues.js";
+import { mapStrings } from "../../flow/map-strings.js";
 import { isMapping, type Path } from "../../flow/yaml.js";
+import { unmarked } from "../../gitlab/notes.js";
 import type { FakeGitLab } from "../gitlab/index.js";
 import type { Cast } from "./cast.js";
 import { difference, type Fault, found } from "./faults.js";
@@ -178,9 +180,11 @@ function gitlab(played: Played): Fault[] {
   ];
 }
 
+/** Without the hidden marks by which Duet knows its own writes, which differ in every run. */
 function stateOf(fake: FakeGitLab, path: string, key: string): unknown {
   const project = fake.project(path);
-  if (key === "notes" || key === "issues" || key === "branches") return project[key]();
-  if (key !== "files" && key !== "commits") return project.mergeRequests();
-  return Object.fromEntries(project.branches().map((branch) => [branch, project[key](branch)]));
+  if (key === "files" || key === "commits")
+    return Object.fromEntries(project.branches().map((branch) => [branch, project[key](branch)]));
+  const listed = key === "notes" || key === "issues" || key === "branches" ? project[key]() : project.mergeRequests();
+  return mapStrings(listed, unmarked);
 }

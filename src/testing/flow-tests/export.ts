@@ -7,9 +7,9 @@ import type { Config } from "../../config/index.js";
 import { configSchema } from "../../config/schema.js";
 import { grantFor } from "../../session/privileges.js";
 import type { Fault } from "./faults.js";
-import type { CaseInput, ScriptsInput } from "./format.js";
+import type { CaseInput } from "./format.js";
 import type { FlowTests } from "./runner.js";
-import { isWaiting, transcribe } from "./transcribe.js";
+import { isWaiting, transcribe, withoutEmpty } from "./transcribe.js";
 
 export interface ExportOptions {
   /** The settings that the session ran under. */
@@ -29,16 +29,10 @@ export interface Exported {
  * session ran, and the steps of that run become its expectation.
  */
 export async function exportCase(recording: Recording, tests: FlowTests, options: ExportOptions): Promise<Exported> {
-  const { id, subject, status, answer, error } = recording.session;
+  const { id, subject } = recording.session;
   const situation = situationOf(recording, options.config);
   const scripts = transcribe(recording);
-  const ending: CaseInput["expect"] = isWaiting(recording.session)
-    ? { status: status === "input_required" ? status : "tool_call_approval_required" }
-    : status === "finished"
-      ? { status, answer }
-      : status === "failed"
-        ? { status, error: error?.code }
-        : { status: "stopped" };
+  const ending = endingOf(recording);
   const { observed, faults, interrupted } = await tests.run({
     ...sourcesOf(recording),
     ...situation,
@@ -49,10 +43,18 @@ export async function exportCase(recording: Recording, tests: FlowTests, options
     name: `${subject.name}, as in session ${id}`,
     ...sourcesOf(recording, options.dir),
     ...situation,
-    ...withoutEmpty({ ...scripts, interrupt: interrupted ? scripts.interrupt : undefined }),
+    ...scripts,
+    interrupt: interrupted ? scripts.interrupt : undefined,
     expect: { ...ending, route: observed?.route, steps: observed?.steps },
   };
   return { yaml: toYaml(exported), faults };
+}
+
+/** One that is still running is stopped where its record ends. */
+function endingOf({ session: { status, answer, error } }: Recording): CaseInput["expect"] {
+  if (status === "finished") return { status, answer };
+  if (status === "failed") return { status, error: error?.code };
+  return { status: isWaiting(status) ? status : "stopped" };
 }
 
 function toYaml(value: unknown): string {
@@ -128,12 +130,4 @@ function settingsOf(recording: Recording, { flags, tool_rules, limits }: Config)
       ...(expired && { wait: "1s" }),
     },
   });
-}
-
-function withoutEmpty<Keys extends CaseInput | ScriptsInput | CaseInput["settings"]>(keys: Keys & object): Keys {
-  const { children, ...own } = keys as ScriptsInput;
-  const kept = Object.entries({ ...own, children: children?.map(withoutEmpty) }).filter(
-    ([, value]) => value !== undefined && (typeof value !== "object" || Object.keys(value).length > 0),
-  );
-  return Object.fromEntries(kept) as Keys;
 }

@@ -64,12 +64,14 @@ const scripts = {
     .describe("How the session is ended from outside once its script is used up."),
 };
 
-const childScripts = z.strictObject({
-  ...scripts,
-  get children(): z.ZodOptional<z.ZodArray<typeof childScripts>> {
-    return z.array(childScripts).optional();
-  },
-});
+const ownScripts = z.strictObject(scripts);
+
+export type Scripts = z.output<typeof ownScripts> & { children?: Scripts[] };
+export type ScriptsInput = z.input<typeof ownScripts> & { children?: ScriptsInput[] };
+
+const childScripts: z.ZodType<Scripts, ScriptsInput> = z.lazy(() =>
+  ownScripts.extend({ children: z.array(childScripts).optional() }),
+);
 
 const project = {
   notes: pattern.optional().describe("The comments posted during the case."),
@@ -155,8 +157,6 @@ export const testFileSchema = caseSchema.extend({
 
 export type CaseInput = z.input<typeof caseSchema>;
 export type Case = z.output<typeof caseSchema>;
-export type Scripts = z.output<typeof childScripts>;
-export type ScriptsInput = z.input<typeof childScripts>;
 export type Expectations = z.output<typeof expectations>;
 export type PersonAnswer = z.output<typeof answer>;
 export type ToolResult = z.output<typeof toolResult>;

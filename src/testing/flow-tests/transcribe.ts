@@ -1,5 +1,5 @@
 import type { ToolCall } from "../../agent/models/types.js";
-import type { Entry, Recording } from "../../client.js";
+import type { Entry, Recording, Status } from "../../client.js";
 import { callRef } from "../../engine/thread.js";
 import { isMapping } from "../../flow/yaml.js";
 import { findTool } from "../../tools/registry.js";
@@ -20,17 +20,23 @@ export function transcribe({ session, entries, children }: Recording): ScriptsIn
   const calls = callsOf(entries, agentOf);
   const started = childrenByCall(calls, children);
   const interrupt = session.status === "failed" && session.error ? session.error : "stop";
-  return {
+  return withoutEmpty({
     agents: replies(entries, agentOf, started),
     tools: toolResults(calls, started),
     answers: answers(entries),
-    interrupt: session.status === "finished" || isWaiting(session) ? undefined : interrupt,
+    interrupt: session.status === "finished" || isWaiting(session.status) ? undefined : interrupt,
     children: started.map((child) => (child ? transcribe(child) : {})),
-  };
+  });
 }
 
-export function isWaiting({ status }: Recording["session"]): boolean {
+export function isWaiting(status: Status): boolean {
   return status.endsWith("_required");
+}
+
+export function withoutEmpty<Keys extends object>(keys: Keys): Partial<Keys> {
+  const isEmpty = (value: unknown): boolean =>
+    typeof value === "object" ? Object.keys({ ...value }).length === 0 : value === undefined;
+  return Object.fromEntries(Object.entries(keys).filter(([, value]) => !isEmpty(value))) as Partial<Keys>;
 }
 
 function only<Kind extends Entry["kind"]>(entries: readonly Entry[], kind: Kind): Entry<Kind>[] {

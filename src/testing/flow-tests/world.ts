@@ -96,7 +96,7 @@ function withBot(seed: Case["gitlab"], project: string): GitLabSeed {
   const members = places.flatMap((place) => Object.keys(place.members));
   const author = [...Object.keys(seed.users), ...members].find((name) => name !== BOT) ?? "author";
   const projects: Record<string, { members?: object }> = { [project]: {}, ...seed.projects };
-  const role = members.includes(BOT) ? {} : { [BOT]: "developer" };
+  const role: Record<string, string> = members.includes(BOT) ? {} : { [BOT]: "developer" };
   return {
     ...seed,
     users: { [author]: {}, [BOT]: { bot: true }, ...seed.users },

@@ -1,9 +1,14 @@
-import { Graph as Dagre, layout, type Point } from "@dagrejs/dagre";
+import { Graph as Dagre, layout } from "@dagrejs/dagre";
 import type { Graph, GraphEdge, GraphNode } from "../../flow/graph.js";
 import { brief, plain } from "../../text.js";
 
 export const ROW = 24;
 export const HEAD = 36;
+
+interface Point {
+  x: number;
+  y: number;
+}
 
 /** A supervisor's subagents are rows of its box, which keeps the drawing narrow. */
 export interface Box extends Point {

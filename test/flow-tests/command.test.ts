@@ -1,0 +1,72 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { workspace } from "../cli/helpers.js";
+import { runCli } from "../support/cli.js";
+import { repoRoot, writeFiles } from "../support/files.js";
+import { agent, flow } from "../support/flows.js";
+
+test("what init writes validates and passes, and a broken router is pointed at", async () => {
+  const { duet, cwd } = workspace({});
+  expect((await duet("init")).code).toBe(0);
+  expect(await duet("init")).toMatchObject({ code: 1, stderr: expect.stringContaining("Nothing was written") });
+  const job = readFileSync(join(cwd, ".gitlab-ci.yml"), "utf8");
+  const commands = [...job.matchAll(/^ +- duet (.*)$/gm)].map(([, line]) => line.split(" "));
+  expect(commands.map(([name]) => name)).toEqual(["validate", "test"]);
+  for (const command of commands) expect(await duet(...command)).toMatchObject({ code: 0 });
+  expect(readFileSync(join(cwd, "duet-junit.xml"), "utf8")).toContain('tests="2" failures="0"');
+
+  const source = readFileSync(join(cwd, "flow.yml"), "utf8");
+  writeFiles(cwd, { "flow.yml": source.replace("bug: debugger", "bug: helper").replace("n: helper", "n: debugger") });
+  const { code, stdout } = await duet("test", "--grep", "a question");
+  expect(code).toBe(1);
+  expect(stdout).toMatch(
+    /^flow\.test\.yml:\d+:\d+: error route: After sorter, the flow went to debugger, not helper\./m,
+  );
+  const line = source.split("\n").indexOf("    - from: sorter") + 1;
+  expect(stdout).toContain(`flow.yml:${line}:7: note cause: This is the router of sorter.`);
+});
+
+test("the examples pass", async () => {
+  const { code, stdout } = await runCli(["test", "examples"], { cwd: repoRoot });
+  expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/\d+ passed, 0 failed\.\n$/) });
+});
+
+test("a report has each failure's place, what no case reached, and JUnit XML; a faulty file stops no other", async () => {
+  const routers = [
+    { from: "first", condition: { input: "context:first.final_answer", routes: { more: "second", done: "end" } } },
+    { from: "second", to: "end" },
+  ];
+  const { duet, cwd } = workspace({
+    "flow.yml": flow([agent("first"), agent("second")], { routers }),
+    "a.test.yml": "flow: flow.yml\nexpcet: {}\n",
+    "b.test.yml": [
+      "\ufeffflow: flow.yml",
+      "cases:",
+      "  - name: left <over>",
+      "    agents:",
+      "      first: [done, more]",
+      "",
+      "  - name: typed as people type",
+      "    goal: 1.10",
+      "    agents: { first: [done] }",
+      "    expect: { status: Finished, prompts: { first: '1.10' } }",
+    ].join("\r\n"),
+  });
+  const { code, stdout } = await duet("test", "--junit", "out/report.xml");
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/a\.test\.yml:2:1.*expcet/);
+  expect(stdout).toContain("b.test.yml:5:21: error unused: Reply 2 of first was never used.");
+  expect(stdout).toContain("pass  b.test.yml › typed as people type");
+  expect(stdout).toContain(
+    "flow.yml: reached 1 of 2 components and 1 of 3 routes\n" +
+      "  no case reached second\n  no case took first -> second\n  no case took second -> end\n",
+  );
+  const xml = readFileSync(join(cwd, "out/report.xml"), "utf8");
+  expect(xml).toContain('<testsuites name="duet test" tests="3" failures="2"');
+  expect(xml).toMatch(/name="left &#60;over&#62;".*\n *<failure type="unused"/);
+});
+
+test("a folder without tests is a usage error", async () => {
+  expect(await workspace({}).duet("test")).toMatchObject({ code: 2, stderr: expect.stringContaining("duet init") });
+});
