@@ -25,7 +25,7 @@ test("a session with subagents, an approval, a command and a GitLab write passes
   const gitlab = await startFakeGitLab({
     projects: { "acme/app": { id: 7, members: { ana: "developer" }, issues: [{ iid: 1, title: "Slow login" }] } },
   });
-  onTestFinished(gitlab.close);
+  onTestFinished(() => gitlab.close());
   const token = gitlab.token("ana");
   const lead = agent("lead", { subagents: [reference(1)], toolset: ["create_issue_note"] });
   const source = flow([lead], { include: [reference(1)], coding_environment: "full" });
