@@ -86,12 +86,7 @@ export async function namingFile<Result>(path: string, read: () => Promise<Resul
 
 function describeIssue(file: string, document: YamlDocument, issue: z.core.$ZodIssue, parent: Path): string[] {
   const path = [...parent, ...issue.path];
-  const inner =
-    issue.code === "invalid_union"
-      ? closestBranch(issue.errors)
-      : issue.code === "invalid_key"
-        ? issue.issues
-        : undefined;
+  const inner = issue.code === "invalid_union" ? closestBranch(issue.errors) : undefined;
   if (inner) return inner.flatMap((cause) => describeIssue(file, document, cause, path));
   if (issue.code !== "unrecognized_keys") return [at(file, document.positionOf(path), sentence(path, issue.message))];
   return issue.keys.map((key, index) =>

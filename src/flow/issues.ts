@@ -26,6 +26,8 @@ export function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
       return Array.isArray(issue.options)
         ? `must be ${listOf(issue.options.map(String), "or")}`
         : `cannot be ${describe(issue.input)}`;
+    case "invalid_key":
+      return issue.issues[0]?.message;
     case "too_small":
       if (issue.origin === "number") return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
       return issue.minimum === 1 ? "cannot be empty" : `needs at least ${issue.minimum} ${unit(issue.origin)}`;

@@ -1,26 +1,12 @@
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { connect } from "../../src/client.js";
-import { spawnCli } from "../support/cli.js";
-import { acceptanceCopy, startDuet } from "../support/duet.js";
+import { startDuet } from "../support/duet.js";
 import { agent, definition, delegate, flow, flowItem, startFlow } from "../support/flows.js";
-import { type MockReply, type MockRequest, startMockModel } from "../support/mock-model.js";
-import { temporalCli, temporalEnv } from "../support/temporal.js";
+import { installation } from "../support/installation.js";
+import { startMockModel } from "../support/mock-model.js";
+import { temporalCli } from "../support/temporal.js";
 
 const never = new Promise<never>(() => {});
 const asCall = (step: Record<string, unknown>) => Object.entries(step).map(([name, args]) => ({ name, args }))[0];
-
-/** Workers are real processes here, and the model is a mock server over HTTP. */
-async function installation(handler: (request: MockRequest) => MockReply | Promise<MockReply>, files = {}) {
-  const model = await startMockModel(handler);
-  onTestFinished(model.close);
-  const cwd = acceptanceCopy({ "duet.yml": "catalog: catalog\nlimits: { heartbeat_timeout: 3s }\n", ...files });
-  const env = { ...(await temporalEnv()), ...model.env };
-  const client = await connect({ config: join(cwd, "duet.yml"), dataDir: join(cwd, ".duet"), env });
-  onTestFinished(client.close);
-  await client.catalog.load();
-  return { model, client, env, worker: () => spawnCli(["worker", "--runtime", "workhorse"], { cwd, env }) };
-}
 
 test("a worker killed under two subagents is replaced, and nothing journaled runs again", async () => {
   const team = definition([
