@@ -1,5 +1,6 @@
 import { type Client, WorkflowFailedError, WorkflowNotFoundError } from "@temporalio/client";
 import { ApplicationFailure } from "@temporalio/common";
+import { codeOf } from "../errors.js";
 import type { Store } from "../store/index.js";
 import type { Session } from "../store/session-types.js";
 import { ENDED, type Ending } from "../workflows/protocol.js";
@@ -18,7 +19,12 @@ export async function reconcile(store: Store, temporal: Client, session: Session
   if (!ending) return session;
   const current = await store.sessions.get(session.id);
   // It may have been retried meanwhile, under another workflow.
-  return current.workflowId === session.workflowId ? store.sessions.end(session, ending.status, ending.error) : current;
+  if (current.workflowId !== session.workflowId) return current;
+  return store.sessions.end(session, ending.status, ending.error).catch((error: unknown) => {
+    // The reader still learns why, and the first reader after there is room again saves it.
+    if (codeOf(error) === "store_full") return { ...current, ...ending };
+    throw error;
+  });
 }
 
 async function endingInTemporal(temporal: Client, session: Session): Promise<Ending | undefined> {

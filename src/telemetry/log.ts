@@ -9,8 +9,8 @@ const LEVELS = ["debug", "info", "warn", "error", "silent"] as const;
 type Level = Exclude<(typeof LEVELS)[number], "silent">;
 type Fields = Record<string, unknown>;
 
-/** Duet reports these itself, with the session's id. */
-const REPORTED = new Set(["Activity failed", "Workflow failed"]);
+/** Duet reports failures itself, with the session's id, and a runner host is meant to have no workflows. */
+const NO_NEWS = /^(Activity failed|Workflow failed|No workflows registered)/;
 
 let write = (level: Level, message: string, fields: Fields): void => {
   if (level === "error") console.error(redact(`${message} ${inspect(fields)}`, []));
@@ -57,7 +57,7 @@ export function logEnded(ended: Ended): void {
 /** Passes Temporal's warnings and errors on. */
 export const temporalLogger: TemporalLogger = {
   log(level, message, { taskToken: _, ...fields } = {}) {
-    if ((level === "WARN" || level === "ERROR") && !REPORTED.has(message))
+    if ((level === "WARN" || level === "ERROR") && !NO_NEWS.test(message))
       log(level === "WARN" ? "warn" : "error", message, { source: "temporal", ...fields });
   },
   trace() {},

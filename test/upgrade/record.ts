@@ -7,7 +7,7 @@ import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { startDuet } from "../support/duet.js";
 import { repoRoot, writeFiles } from "../support/files.js";
-import { postgresBinDir, startPostgres } from "../support/postgres.js";
+import { startPostgres } from "../support/postgres.js";
 import { temporalCli } from "../support/temporal.js";
 import { FILES, RELEASES, SCRIPT, SITUATIONS } from "./situations.js";
 
@@ -56,7 +56,7 @@ test("PostgreSQL", async () => {
   const postgres = await startPostgres();
   onTestFinished(postgres.stop);
   const { save } = await populate({ DUET_DATABASE_URL: postgres.url });
-  const dump = execFileSync(join(postgresBinDir(), "pg_dump"), ["--inserts", "--no-owner", postgres.url]).toString();
+  const dump = execFileSync("pg_dump", ["--inserts", "--no-owner", postgres.url]).toString();
   save("postgres.sql", dump.replace(/^(--.*|\\.*|SET .*)?\n/gm, ""));
 });
 

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { Worker } from "@temporalio/worker";
+import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import Sqlite from "better-sqlite3";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -11,6 +11,8 @@ import { repoRoot, tempDir } from "../support/files.js";
 import { needs } from "../support/needs.js";
 import { startPostgres } from "../support/postgres.js";
 import { FILES, RELEASES, SCRIPT, SITUATIONS } from "./situations.js";
+
+Runtime.install({ logger: new DefaultLogger("ERROR") });
 
 const releases = readdirSync(RELEASES);
 const read = (...path: string[]) => readFileSync(join(RELEASES, ...path), "utf8");
