@@ -3,12 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Argument, program } from "commander";
 import { checkoutBench } from "./checkout.js";
+import { flowTestsBench } from "./flow-tests.js";
 import type { Row } from "./measure.js";
 import { SESSION_BENCHES, sessionBench } from "./sessions.js";
 import { waitingBench } from "./waiting.js";
 
 const sessionNames = Object.keys(SESSION_BENCHES) as (keyof typeof SESSION_BENCHES)[];
-const names = [...sessionNames, "waiting", "checkout"];
+const names = [...sessionNames, "waiting", "checkout", "flow-tests"];
 
 program
   .name("npm run bench --")
@@ -23,6 +24,7 @@ const rows: Row[] = [
   ...(await sessionBench(join(dir, "sessions"), sessionNames.filter(wanted))),
   ...(wanted("waiting") ? await waitingBench(join(dir, "waiting")) : []),
   ...(wanted("checkout") ? await checkoutBench() : []),
+  ...(wanted("flow-tests") ? await flowTestsBench(join(dir, "flow-tests")) : []),
 ];
 
 function line({ name, ratio, atLeast, atMost = Infinity, detail }: Row): string {
