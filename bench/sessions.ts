@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type BetterSqlite from "better-sqlite3";
 import { type BenchDuet, benchDuet, WINDOWS, type Work } from "./duet.js";
 import { interleaved, ms, pooled, type Row, timed } from "./measure.js";
+import { bareCommits } from "./peers/commits.js";
 import { langGraph } from "./peers/langgraph.js";
 import { SETTLE_MS, type TemporalPeers, temporalPeers } from "./peers/temporal.js";
 import { MESSAGE_BYTES } from "./workload.js";
@@ -16,6 +17,7 @@ interface Field {
   duet: BenchDuet;
   graph: ReturnType<typeof langGraph>;
   peers: TemporalPeers;
+  commits: ReturnType<typeof bareCommits>;
 }
 
 export const SESSION_BENCHES = { short, long, bytes, throughput, input, subagents, growth };
@@ -25,14 +27,15 @@ export async function sessionBench(dir: string, names: readonly (keyof typeof SE
   if (names.length === 0) return [];
   const duet = await benchDuet(dir);
   const peers = await temporalPeers(duet.worker.temporal.address);
-  const database = new Sqlite(join(dir, "langgraph.db"));
+  const [checkpoints, bare] = [new Sqlite(join(dir, "langgraph.db")), new Sqlite(join(dir, "bare.db"))];
   try {
-    const field = { duet, peers, graph: langGraph(database) };
+    const field = { duet, peers, graph: langGraph(checkpoints), commits: bareCommits(bare) };
     const rows: Row[] = [];
     for (const name of names) rows.push(...(await SESSION_BENCHES[name](field)));
     return rows;
   } finally {
-    database.close();
+    checkpoints.close();
+    bare.close();
     await peers.stop();
     await duet.worker.stop();
   }
@@ -49,16 +52,17 @@ async function short({ duet, graph, peers }: Field): Promise<Row[]> {
   return [{ name: "10 steps: time against LangGraph's", ratio: time.own / time.graph, atMost: 1.5, detail }];
 }
 
-async function long({ duet, graph, peers }: Field): Promise<Row[]> {
+async function long({ duet, graph, peers, commits }: Field): Promise<Row[]> {
   const own = (): Promise<number> => timed(() => duet.session({ steps: 100 }));
-  const time = await interleaved(11, { own, graph: () => timed(() => graph(100)) }, 3);
+  const floor = (): Promise<number> => timed(() => peers.oneActivity().then(() => commits(201)));
+  const time = await interleaved(11, { own, graph: () => timed(() => graph(100)), floor }, 3);
   const slow = await interleaved(3, { perCall: () => timed(() => peers.activityPerCall(100)), own }, 0);
   return [
     {
       name: "100 steps: times faster than LangGraph",
       ratio: time.graph / time.own,
       atLeast: 3,
-      detail: `${ms(time.own)} against ${ms(time.graph)}`,
+      detail: `${ms(time.own)} against ${ms(time.graph)}; an empty workflow and 201 bare commits take ${ms(time.floor)}`,
     },
     {
       name: "100 steps: times faster than activity-per-call",
