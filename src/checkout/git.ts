@@ -31,7 +31,7 @@ export function executeGit(
     ...GIT_LIMITS,
     ...options,
     argv: ["git", ...NO_HOOKS, ...args],
-    env: { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", ...env },
+    env: { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...env },
     cwd,
     signal,
   });

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { DuetError, messageOf } from "../errors.js";
 import { executeGit, type Git, hostGit, linesOf, orNothing } from "./git.js";
 import { withLock } from "./lock.js";
@@ -12,6 +13,11 @@ export interface Repository {
   url: string;
   token?: string;
 }
+
+/** The waits before a fetch is tried again. Git does not pass a `Retry-After` on. */
+const RETRY_MS = [1000, 4000];
+const PASSING =
+  /returned error: (429|5\d\d)|RPC failed|early EOF|Empty reply|Recv failure|Failed to connect|resolve host/;
 
 /** A project's branches and tags, kept once per disk. Checkouts borrow its objects and cannot write to it. */
 export class Mirror {
@@ -32,13 +38,18 @@ export class Mirror {
 
   /** Catches up with the remote. */
   async refresh(): Promise<void> {
-    await this.locked(async () => {
+    await this.download(async () => {
       if (!existsSync(this.path)) return this.clone();
       await this.removeAbandonedLocks();
-      const [remoteHead] = await Promise.all([
-        this.git(["ls-remote", "--symref", this.url, "HEAD"]),
-        this.git(["fetch", "--quiet", "--prune", this.url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]),
+      await this.git([
+        "fetch",
+        "--quiet",
+        "--prune",
+        this.url,
+        "+refs/heads/*:refs/heads/*",
+        "+refs/tags/*:refs/tags/*",
       ]);
+      const remoteHead = await this.git(["ls-remote", "--symref", this.url, "HEAD"]);
       const defaultBranch = /^ref: (refs\/heads\/\S+)\tHEAD$/m.exec(remoteHead)?.[1];
       if (defaultBranch) await this.git(["symbolic-ref", "HEAD", defaultBranch]);
     });
@@ -48,13 +59,13 @@ export class Mirror {
   async obtain(commits: readonly string[]): Promise<void> {
     for (const commit of commits) {
       if (await this.resolve(`${commit}^{commit}`)) continue;
-      await this.locked(() => this.git(["fetch", "--quiet", this.url, `${commit}:refs/kept/${commit}`]));
+      await this.download(() => this.git(["fetch", "--quiet", this.url, `${commit}:refs/kept/${commit}`]));
     }
   }
 
   /** Fetches a ref that is neither a branch nor a tag, and resolves to its commit. */
   async fetchRef(ref: string): Promise<string | undefined> {
-    await this.locked(() => this.git(["fetch", "--quiet", this.url, `+${ref}:${ref}`]));
+    await this.download(() => this.git(["fetch", "--quiet", this.url, `+${ref}:${ref}`]));
     return this.resolve(ref);
   }
 
@@ -81,7 +92,8 @@ export class Mirror {
       await writeFile(join(cwd, "objects/info/alternates"), `${join(this.path, "objects")}\n`);
       await git(["index-pack", "--stdin"], pack);
       const host = { cwd, env: { ...this.env, GIT_DIR: cwd }, signal: this.signal };
-      return await executeGit(host, ["push", this.url, ...args], { seconds });
+      const exit = await executeGit(host, ["push", this.url, ...args], { seconds });
+      return { ...exit, stderr: explainRefusal(exit.stderr, "write_repository") };
     } finally {
       await rm(cwd, { recursive: true, force: true });
     }
@@ -104,23 +116,32 @@ export class Mirror {
     for (const name of names) if (name.endsWith(".lock")) await rm(join(this.path, name), { force: true });
   }
 
-  private async locked(work: () => Promise<unknown>): Promise<void> {
-    try {
-      await withLock(this.path, this.signal, work);
-    } catch (error) {
-      this.signal.throwIfAborted();
-      // After a 401, git goes on to ask for a user name, and reports only that it may not.
-      const cause = messageOf(error).replace(
-        /^fatal: could not read Username.*/s,
-        "it refused the token, or none is set. A token needs the scope api or read_repository.",
-      );
-      throw new DuetError("repository_unavailable", `Could not fetch ${this.url}: ${cause}`);
+  private async download(work: () => Promise<unknown>): Promise<void> {
+    for (let failures = 0; ; failures++) {
+      try {
+        await withLock(this.path, this.signal, work);
+        return;
+      } catch (error) {
+        this.signal.throwIfAborted();
+        const cause = explainRefusal(messageOf(error), "read_repository");
+        const wait = PASSING.test(cause) ? RETRY_MS[failures] : undefined;
+        if (!wait) throw new DuetError("repository_unavailable", `Could not fetch ${this.url}: ${cause}`);
+        await sleep(wait, undefined, { signal: this.signal });
+      }
     }
   }
 
   private gitIn(directory: string): Git {
     return hostGit({ cwd: directory, env: { ...this.env, GIT_DIR: directory }, signal: this.signal });
   }
+}
+
+/** After a 401, git goes on to ask for a user name, and reports only that it may not. */
+function explainRefusal(message: string, scope: string): string {
+  return message.replace(
+    /^fatal: could not read Username.*/m,
+    `GitLab answered 401: it refused the token, or none is set. A token needs the scope api or ${scope}.`,
+  );
 }
 
 /** The token travels in git's environment, as a header for this one URL: not on disk, in argv or after a redirect. */

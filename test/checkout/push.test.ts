@@ -99,6 +99,29 @@ describe.runIf(confined)("a push", () => {
     });
   });
 
+  test("names a refused token, and a fetch outlasts a brief failure but not a lasting one", async () => {
+    const gitlab = await startFakeGitLab({
+      users: { dev: {} },
+      projects: { "acme/app": { members: { dev: "developer" }, files: { "README.md": "hello" } } },
+    });
+    onTestFinished(() => gitlab.close());
+    const repository = { url: gitlab.project("acme/app").cloneUrl, token: gitlab.token("dev") };
+    gitlab.fail(/info\/refs/, 502);
+    const workspace = await project({}).worker().open({ repository });
+    gitlab.fail(/info\/refs/, 429);
+    await git(workspace, "fetch");
+    await sh(workspace, COMMIT);
+    gitlab.fail(/info\/refs/, 401);
+    await expect(git(workspace, "push")).rejects.toMatchObject({
+      output: expect.stringMatching(/401.*write_repository/),
+    });
+    gitlab.fail(/info\/refs/, 503, { times: 3 });
+    await expect(git(workspace, "fetch")).rejects.toMatchObject({
+      code: "repository_unavailable",
+      message: expect.stringContaining("503"),
+    });
+  });
+
   test("with --force overwrites only commits that the session has fetched", async () => {
     const { worker, remote, commit } = project();
     const workspace = await worker().open();
