@@ -84,7 +84,12 @@ test("a note is posted once, through a cut connection and a second call", async 
 test.each([
   ["/merge", "\\/merge"],
   ["Done.\r\n/LABEL ~x", "Done.\n\\/LABEL ~x"],
-  ["```\n/close\n// note\n```\n/close", "```\n /close\n// note\n```\n\\/close"],
+  ["```\n/close\n// note\n```\n/close", " ```\n /close\n // note\n ```\n\\/close"],
+  [
+    "````suggestion\n/dist\n```\n/out\n````\n\n```\nkept\n```",
+    " ````suggestion\n /dist\n ```\n /out\n ````\n\n```\nkept\n```",
+  ],
+  ["~~~\nnever closed\n/merge", " ~~~\n never closed\n /merge"],
   ["/usr/bin is a path, and a /merge", "/usr/bin is a path, and a /merge"],
 ])("%j is sent as %j", (given, sent) => {
   expect([neutraliseQuickActions(given), neutraliseQuickActions(sent)]).toEqual([sent, sent]);
