@@ -72,7 +72,7 @@ export interface ScriptOptions {
 }
 
 export interface ScriptedModel extends Model {
-  /** The steps that no request has reached. */
+  /** The steps that no request has reached, or that have repeats left. */
   readonly unusedSteps: StepPlace[];
 }
 
@@ -106,7 +106,7 @@ export function scriptedModel(script: z.input<typeof scriptSchema>, options: Scr
         `The script has no reply ${caller.replies + 1} for ${caller.agent}: ${has}.`,
       );
     }
-    used.add(chosen);
+    if (chosen.repeat === "forever" || stepIndex(list, caller.replies + 1) !== index) used.add(chosen);
     return chosen;
   }
 

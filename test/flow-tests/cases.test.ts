@@ -41,6 +41,12 @@ test("a case sees the route, the calls, the prompt, the files and GitLab", async
   expect(observed.calls.map(({ outcome }) => outcome)).toEqual(["ok", "ok", "ok"]);
 });
 
+test("a refused call may be expected, and an excluded name has to be whole", async () => {
+  const calls = { contains: { tool: "get_issue", outcome: "unknown_tool" }, excludes: "create_issue" };
+  const fixer = [{ call: { get_issue: {} } }, ...WORKS.agents.fixer];
+  expect((await tests.run({ ...WORKS, agents: { fixer }, expect: { calls } })).faults).toEqual([]);
+});
+
 test.concurrent.each<[string, CaseInput, RegExp]>([
   ["status", { expect: { status: "failed" } }, /The status is finished, not failed/],
   ["answer", { expect: { answer: "Done." } }, /- Done\.\n {2}\+ Fixed\./],
@@ -53,7 +59,14 @@ test.concurrent.each<[string, CaseInput, RegExp]>([
   ["unused", { answers: ["approve", "reject"] }, /Answer 2 was never used/],
   ["unscripted", { tools: { run_command: [{ args: { command: "make" }, result: "" }] } }, /no unused result fits/],
   ["unscripted", { agents: {} }, /no reply 1 for fixer/],
-  ["unanswered", { answers: [] }, /No answer is left for this request of check: Go on\?/],
+  ["unanswered", { answers: [] }, /No answer is left for this request of check: Go on\?.*check is defined here/s],
+  ["unused", { agents: { fixer: [{ say: "Fixed.", repeat: 2 }] } }, /Reply 1 of fixer was not used up/],
+  ["refused_call", { agents: { fixer: [{ call: { get_issue: {} } }, "Fixed."] } }, /get_issue did not run.*not found/],
+  ["refused_call", { agents: { fixer: [{ call: { edit_file: {} } }, "Fixed."] } }, /outcome: invalid_arguments/],
+  ["gitlab", { expect: { gitlab: { notes: { excludes: "passed" } } } }, /contains "passed"/],
+  ["calls", { expect: { calls: { excludes: { name: "edit_file" } } } }, /no entry with the key "name"/],
+  ["calls", { expect: { calls: { excludes: "edit_fiel" } } }, /no tool "edit_fiel"/],
+  ["route", { expect: { route: { excludes: "chek" } } }, /no component "chek"/],
 ])("a wrong case fails on its %s (%#)", async (code, change, report) => {
   const { faults } = await tests.run({ ...WORKS, ...change });
   expect(faults[0].code).toBe(code);

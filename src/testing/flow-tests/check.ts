@@ -13,6 +13,7 @@ import { mismatch } from "./match.js";
 import type { Observation, Origin } from "./observe.js";
 import { type Part, placeIn } from "./sources.js";
 import type { Step } from "./trace.js";
+import { refusedCalls, unknownExclusions } from "./vacuous.js";
 import type { World } from "./world.js";
 
 interface Played extends Observation {
@@ -33,7 +34,10 @@ export async function check(test: TestCase, observation: Observation, cast: Cast
     if (faults.length > 0) return faults;
   }
   const { expect, observed } = played;
+  const refused = refusedCalls(test, observation);
+  if (refused.length > 0) return refused;
   return [
+    ...unknownExclusions(test, observation, cast),
     ...compare(played, ["error"], expect.error, observed.error),
     ...compare(played, ["answer"], expect.answer, observed.answer),
     ...compare(played, ["calls"], expect.calls, observed.calls),
@@ -119,7 +123,10 @@ function ending(played: Played): Fault[] {
   const [request] = observed.requests;
   if (request && ENDED.includes(status)) {
     const message = `No answer is left for this request of ${request.agent}: ${request.text}`;
-    const cause = causeIn(played.routeOrigins.at(-1), "router");
+    const cause = causeIn(
+      played.visited.findLast(({ component }) => component === request.agent),
+      "component",
+    );
     return [{ code: "unanswered", message, place: test.place(["answers"]), cause }];
   }
   const message = `The status is ${observed.status}, not ${status}.${failure(played)}`;

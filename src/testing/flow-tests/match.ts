@@ -81,7 +81,9 @@ function applyOperators(operation: Record<string, unknown>, actual: unknown, pat
   const value = mainValue(actual);
   const text = typeof value === "object" ? JSON.stringify(value) : String(value);
   const holds = (part: unknown): boolean =>
-    Array.isArray(actual) ? actual.some((item) => matches(part, item)) : text.includes(String(part));
+    Array.isArray(actual)
+      ? actual.some((item) => matches(part, item) || mentions(item, part))
+      : text.includes(String(part));
   const fails = (at: Path, problem: string, expected: unknown): Mismatch => ({
     path: [...path, ...at],
     problem: actual === undefined ? "is not there" : `${problem} ${JSON.stringify(expected)}`,
@@ -97,11 +99,26 @@ function applyOperators(operation: Record<string, unknown>, actual: unknown, pat
     }
     const wanted = operator === "contains";
     for (const [index, part] of [given].flat().entries()) {
-      if (actual === undefined || holds(part) !== wanted)
-        return fails(Array.isArray(given) ? [operator, index] : [operator], wanted ? "lacks" : "contains", part);
+      const at = Array.isArray(given) ? [operator, index] : [operator];
+      const stray = strayKey(part, actual);
+      if (stray) return { ...fails(at, "has no entry with the key", stray), actual };
+      if (actual === undefined || holds(part) !== wanted) return fails(at, wanted ? "lacks" : "contains", part);
     }
   }
   return undefined;
+}
+
+/** Text is looked for inside prose, such as a note's body. A name has to be whole. */
+function mentions(item: unknown, part: unknown): boolean {
+  const prose = isMapping(item) && !("tool" in item) && mainValue(item);
+  return typeof prose === "string" && typeof part !== "object" && prose.includes(String(part));
+}
+
+/** A key that no entry of a list has is a mistake, and would make `excludes` hold whatever happened. */
+function strayKey(part: unknown, list: unknown): string | undefined {
+  const entries = Array.isArray(list) ? list.filter(isMapping) : [];
+  if (!isMapping(part) || isOperation(part) || entries.length === 0) return undefined;
+  return Object.keys(part).find((key) => part[key] !== null && !entries.some((entry) => key in entry));
 }
 
 /** The value in the pattern's shape, so that a difference shows only what is wrong. */

@@ -60,7 +60,7 @@ export class Role {
     return [
       ...replies.map(({ agent, index }) => ({
         path: [...this.path, "agents", agent, index],
-        message: `Reply ${index + 1} of ${agent} was never used.`,
+        message: `Reply ${index + 1} of ${agent} was ${this.scripts.agents?.[agent]?.[index]?.repeat ? "not used up" : "never used"}.`,
       })),
       ...Object.entries(tools).flatMap(([tool, list]) => first(list, ["tools", tool], `${tool}'s result`)),
       ...first(answers, ["answers"], "Answer"),
