@@ -1,5 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
+import { AGENTS_DIRECTORY } from "../flow/workspace-agent.js";
 import { namingFile, readText, unreadable } from "../yaml-file.js";
 
 export interface CatalogFile {
@@ -24,6 +25,11 @@ export async function readCatalogFiles(paths: readonly string[]): Promise<Catalo
 /** Each file once, however many of the paths lead to it. */
 export function findCatalogFiles(paths: readonly string[]): Promise<string[]> {
   return findFiles(paths, itemsUnder);
+}
+
+/** Those, and each directory's workspace agents. */
+export function findFilesToCheck(paths: readonly string[]): Promise<string[]> {
+  return findFiles(paths, async (directory) => [...(await itemsUnder(directory)), ...(await agentsOf(directory))]);
 }
 
 export function findTestFiles(paths: readonly string[]): Promise<string[]> {
@@ -58,6 +64,15 @@ async function itemsUnder(directory: string): Promise<string[]> {
     if (!isModelScript(await readText(file).catch(() => ""))) items.push(file);
   }
   return items;
+}
+
+async function agentsOf(directory: string): Promise<string[]> {
+  const place = resolve(directory).endsWith(AGENTS_DIRECTORY) ? directory : join(directory, AGENTS_DIRECTORY);
+  const names = await readdir(place).catch(() => []);
+  return names
+    .filter((name) => /\.md$/i.test(name))
+    .sort()
+    .map((name) => join(place, name));
 }
 
 /** A script may have any name, but its one top-level key is `agents`. */

@@ -7,6 +7,7 @@ import type { CatalogStore } from "../store/catalog.js";
 import type { CatalogContext } from "./context.js";
 import { enable, removeConsumer } from "./manage.js";
 import { type Published, publish } from "./publish.js";
+import { twinsAmong } from "./twins.js";
 
 export interface CatalogFile {
   file: string;
@@ -49,11 +50,14 @@ export async function loadFiles(
     await attempt(file, async () => checked.push({ file, source, ...context.compiler.check(file, source) }));
   }
   const deleted = new Set((await catalog.items()).flatMap((item) => (item.deleted ? [item.id] : [])));
+  const twins = twinsAmong(checked);
   const wanted = new Map<number, Map<string, { file: string; version: string }>>();
   for (const { file, source, metadata } of inSavingOrder(checked)) {
     // Deleting an item outlasts its file.
     if (metadata.id !== undefined && deleted.has(metadata.id)) continue;
     await attempt(file, async () => {
+      const twin = twins.get(file);
+      if (twin) throw new DuetError("duplicate_item", twin);
       const published = await publish(
         context,
         catalog,

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
-import { basename, relative } from "node:path";
-import { findCatalogFiles } from "../catalog/files.js";
+import { basename, relative, resolve } from "node:path";
+import { findCatalogFiles, findFilesToCheck } from "../catalog/files.js";
+import { twinsAmong } from "../catalog/twins.js";
 import { DuetError } from "../errors.js";
 import { entryText } from "../flow/check/includes.js";
 import { type CheckedFile, type CheckOptions, checkFile, refusedFile } from "../flow/check.js";
@@ -23,7 +24,7 @@ export interface ValidateOptions {
 type Result = CheckedFile & { file: string; source?: string };
 
 export async function validate(paths: readonly string[], given: ValidateOptions): Promise<number> {
-  const files = await findCatalogFiles(paths);
+  const files = await findFilesToCheck(paths);
   if (files.length === 0)
     throw new DuetError("usage", `There is no .yml or .yaml file to check in ${paths.join(", ")}.`);
   const { options, catalog: configured } = await installation(given.config);
@@ -33,6 +34,7 @@ export async function validate(paths: readonly string[], given: ValidateOptions)
     directory === undefined ? undefined : (await import("../catalog/offline.js")).offlineCatalog(directory, items);
   const results = await checkAll(files, { ...options, gitlab: given.gitlab, catalog });
   if (!given.gitlab) suggestIds(results, items);
+  reportTwins(results, items);
 
   const format = given.json ? "json" : given.format;
   const problems = results.flatMap(({ file, problems }) => problems.map((problem) => ({ file, ...problem })));
@@ -65,9 +67,18 @@ async function checkAll(files: readonly string[], options: CheckOptions): Promis
 
 function checkWorkspaceFile(file: string, source: string, { tools }: CheckOptions): CheckedFile {
   const parsed = parseWorkspaceAgent(basename(file), source);
-  if ("skipped" in parsed) throw new DuetError("invalid_workspace_agent", parsed.skipped);
+  if ("skipped" in parsed) return refusedFile(new YamlError("invalid_workspace_agent", parsed.skipped, parsed.at));
   checkWorkspaceAgents([parsed.agent], tools);
   return { kind: "agent", problems: [], metadata: { visibility: "private", enabledIn: [] } };
+}
+
+/** Only within the catalog: files from elsewhere may belong to other catalogs. */
+function reportTwins(results: readonly Result[], catalog: readonly Result[]): void {
+  const twins = new Map([...twinsAmong(catalog)].map(([file, message]) => [resolve(file), message]));
+  for (const { file, problems } of results) {
+    const message = twins.get(resolve(file));
+    if (message) problems.unshift({ line: 1, column: 1, severity: "error", code: "duplicate_item", message });
+  }
 }
 
 /** An agent as GitLab's users write it has no id, and a flow needs one to include it. */

@@ -2,7 +2,7 @@ import { directoryWorkspace } from "../checkout/index.js";
 import type { Workspace } from "../checkout/workspace.js";
 import { DuetError } from "../errors.js";
 import type { Flow, IncludedAgent } from "../flow/types.js";
-import { checkWorkspaceAgents, parseWorkspaceAgent } from "../flow/workspace-agent.js";
+import { AGENTS_DIRECTORY, checkWorkspaceAgents, parseWorkspaceAgent } from "../flow/workspace-agent.js";
 import { fetchCheckoutBranch } from "../gitlab/merge-requests.js";
 import { SHARED } from "../store/entries.js";
 import { toolSignatures } from "../tools/registry.js";
@@ -10,7 +10,6 @@ import { clientWorkspace } from "./connected-client.js";
 import { authorizePush, gitLabFor } from "./gitlab-identity.js";
 import type { Turn } from "./turn.js";
 
-const AGENTS_DIRECTORY = ".agents/agents";
 const MAX_WORKSPACE_AGENTS = 10;
 
 const opened = new WeakMap<Turn, Promise<Workspace>>();

@@ -3,10 +3,11 @@ import { DuetError } from "../errors.js";
 import { boundName } from "./bind.js";
 import { sentence, wordIssue } from "./issues.js";
 import { suggest } from "./nearest.js";
-import { normalizeText } from "./problems.js";
+import { normalizeText, type Position } from "./problems.js";
 import type { IncludedAgent, ToolSignature } from "./types.js";
 import { YamlDocument, YamlError } from "./yaml.js";
 
+export const AGENTS_DIRECTORY = ".agents/agents";
 const MAX_FILE_BYTES = 64 * 1024;
 const MAX_AGENTS = 10;
 const FIELD_LIMITS = [
@@ -30,7 +31,10 @@ const frontMatterSchema = z.object({
 });
 
 /** Reads one file of `.agents/agents`: YAML front matter, then the prompt. */
-export function parseWorkspaceAgent(fileName: string, source: string): { agent: IncludedAgent } | { skipped: string } {
+export function parseWorkspaceAgent(
+  fileName: string,
+  source: string,
+): { agent: IncludedAgent } | { skipped: string; at?: Position } {
   if (Buffer.byteLength(source) > MAX_FILE_BYTES)
     return { skipped: `The file is larger than ${MAX_FILE_BYTES / 1024} KiB.` };
   const content = normalizeText(source);
@@ -41,7 +45,8 @@ export function parseWorkspaceAgent(fileName: string, source: string): { agent: 
   try {
     fields = new YamlDocument(frontMatter).value;
   } catch (error) {
-    if (error instanceof YamlError) return { skipped: `Line ${error.position.line}: ${error.message}` };
+    if (error instanceof YamlError)
+      return { skipped: `Line ${error.position.line}: ${error.message}`, at: error.position };
     throw error;
   }
   const parsed = frontMatterSchema.safeParse(fields ?? {}, { error: wordIssue });

@@ -7,6 +7,7 @@ import { editorSchemas } from "../../src/flow/editor-schemas.js";
 import { testEditorSchema } from "../../src/testing/flow-tests/format.js";
 import { runCli } from "../support/cli.js";
 import { acceptanceDir, repoRoot, tempDir } from "../support/files.js";
+import { agentItem } from "../support/flows.js";
 import { agent, check, flow, human, pin, step } from "./support.js";
 
 const agentFile = (extra = {}) =>
@@ -190,4 +191,21 @@ describe("the schemas for editors", () => {
 it("finds nothing in the flow that opens the manual", () => {
   const [, source] = /```yaml\n(.*?)```/s.exec(readFileSync(join(repoRoot, "docs/flows.md"), "utf8"));
   expect(check(source, { gitlab: true }).problems).toEqual([]);
+});
+
+it("a directory's workspace agents are checked, and two catalog files with one id and version are both named", async () => {
+  const cwd = tempDir({
+    "duet.yml": "catalog: catalog",
+    "script.yml": "agents: {}",
+    "catalog/first.yml": agentItem(5, "First"),
+    "catalog/second.yml": agentItem(5, "Second"),
+    ".agents/agents/colon.md": "---\nname: colon\ndescription: Use when: it breaks\n---\nHelp.\n",
+  });
+  expect(JSON.parse((await runCli(["validate", ".", "--json"], { cwd })).stdout)).toMatchObject([
+    { file: "catalog/first.yml", code: "duplicate_item", message: expect.stringContaining("second.yml") },
+    { file: "catalog/second.yml", code: "duplicate_item", message: expect.stringContaining("first.yml") },
+    { file: ".agents/agents/colon.md", code: "invalid_workspace_agent", line: 3 },
+  ]);
+  const { stderr } = await runCli(["run", "5", "--goal", "Hi", "--model", "script:script.yml"], { cwd });
+  expect(stderr).toMatch(/first\.yml: .*second\.yml has the same `id`/);
 });
