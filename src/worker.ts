@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { Client } from "@temporalio/client";
 import { IllegalStateError } from "@temporalio/common";
@@ -33,6 +34,8 @@ export interface DuetWorker {
   metricsUrl?: string;
   /** Resolves after `stop`, and rejects if the worker cannot go on. */
   done: Promise<void>;
+  /** Resolves once no turn has been running here for a moment. */
+  idle(): Promise<void>;
   /**
    * Each turn finishes its current step and is handed to another worker. What outlasts the grace period is cut off.
    * With `now`, there is no grace period.
@@ -42,6 +45,14 @@ export interface DuetWorker {
 
 const WORKFLOW_BUNDLE = fileURLToPath(new URL("../dist/workflow-bundle.js", import.meta.url));
 const SWEEP_MS = 60_000;
+/** Longer than the workflow takes between two turns. */
+const QUIET_MS = 500;
+/**
+ * The SDK interrupts workflow code after 5 s by the clock, also when the whole process was frozen, and Node.js aborts
+ * on that (nodejs/node#38503). No flow's code runs in a workflow, so there is nothing to guard against. The SDK reads
+ * this option, but leaves it out of its types.
+ */
+const NO_WATCHDOG = { isolateExecutionTimeout: "30 days" };
 
 export async function startWorker(options: WorkerOptions = {}): Promise<DuetWorker> {
   const opened = await open(options, ({ connectionOptions }) => {
@@ -101,6 +112,10 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
     temporal: { address: target.address, namespace: target.namespace, uiUrl: target.uiUrl },
     metricsUrl: host.telemetry.metricsUrl,
     done,
+    async idle() {
+      do await sleep(QUIET_MS / 5);
+      while (host.turns.size > 0 || performance.now() - host.lastTurnEndedAt < QUIET_MS);
+    },
     stop,
   };
 }
@@ -127,6 +142,7 @@ function createWorker(
     stickyQueueScheduleToStartTimeout: "1s",
     maxHeartbeatThrottleInterval: "500ms",
     shutdownGraceTime: limits.shutdown_grace,
+    ...NO_WATCHDOG,
   });
 }
 
