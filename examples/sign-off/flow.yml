@@ -2,6 +2,8 @@
 # a request for changes goes back to the writer, and a no aborts it.
 #
 #   duet run examples/sign-off/flow.yml --goal "Exports now include comments" --model script:examples/sign-off/script.yml
+id: 1
+project: acme/app
 name: Sign-off
 description: Drafts an announcement and revises it until a person approves.
 definition:

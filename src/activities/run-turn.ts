@@ -39,6 +39,7 @@ export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<Tu
     throw error;
   } finally {
     host.turns.delete(own);
+    host.lastTurnEndedAt = performance.now();
     clearInterval(heartbeat);
   }
 }

@@ -97,7 +97,7 @@ export async function publish(
       saved.push(published);
       const { item, version, released } = published;
       const what = `${item.name} ${version} (${item.type} ${item.id})`;
-      (json ? say : print)(released ? `Published ${what}.` : `${what} needs no new version.`);
+      (json ? say : print)(released ? `Published ${what}.` : `${what} needs no new version. It is ${item.visibility}.`);
     }
   });
   if (json) printJson(saved);

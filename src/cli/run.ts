@@ -40,7 +40,7 @@ export function run(flow: string, options: RunOptions): Promise<number> {
       const { sessions } = options.user ? await client.as(options.user) : client;
       const target = file ? await staged(client, file, options) : await saved(client, flow, options);
       const session = await sessions.start({ ...start, ...target });
-      const attending = attend(sessions, session, { ...options, signal, serving: () => true });
+      const attending = attend(sessions, session, { ...options, signal, worker: () => worker });
       return await Promise.race([attending, worker.done.then(() => attending)]);
     } finally {
       await worker.stop({ now: signal.aborted });

@@ -6,7 +6,9 @@ import {
 import { ApplicationFailure } from "@temporalio/common";
 import { DuetError } from "../errors.js";
 import { reconcile } from "../session/liveness.js";
+import { workerLease } from "../session/presence.js";
 import type { OpenRequest } from "../store/requests.js";
+import type { Session } from "../store/session-types.js";
 import { type ApprovalPayload, type InputPayload, MAX_TEXT_LENGTH } from "../workflows/payloads.js";
 import { parseRequestId } from "../workflows/protocol.js";
 import { type Caller, ownedSession } from "./context.js";
@@ -29,6 +31,7 @@ export async function sendAnswer(caller: Caller, id: number, answer: InputAnswer
   const { status, requests } = await viewOf(caller, await ownedSession(caller, id));
   const request = addressed(requests, answer.requestId, `Session ${id} is ${status}, not waiting for an answer.`);
   const asker = await store.sessions.get(request.sessionId);
+  await requireWorker(caller, asker);
   const payload = {
     ...answer,
     requestId: request.requestId,
@@ -66,6 +69,16 @@ export async function sendAnswer(caller: Caller, id: number, answer: InputAnswer
       `No worker took the answer to session ${id} within ${ANSWER_TIMEOUT_MS / 1000} s. Start one, then look at the session.`,
     );
   }
+}
+
+/** A server's workers never serve the queue that `duet run` gives a session, so waiting for them is of no use. */
+async function requireWorker({ services, door }: Caller, { id, taskQueue }: Session): Promise<void> {
+  if (!taskQueue || door === "cli" || door === "library") return;
+  if (await services.store.leases.holder(workerLease(taskQueue))) return;
+  throw new DuetError(
+    "no_worker",
+    `Session ${id} has a worker of its own, which is not running. On its machine, \`duet sessions show ${id}\` says how to answer.`,
+  );
 }
 
 function addressed(open: readonly OpenRequest[], requestId: string | undefined, notWaiting: string): OpenRequest {

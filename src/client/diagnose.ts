@@ -10,10 +10,12 @@ import { prepareDataDir } from "../data-dir.js";
 import { DuetError, messageOf } from "../errors.js";
 import { createGitLab } from "../gitlab/client.js";
 import { ignoring } from "../gitlab/http.js";
+import { servicesFor } from "../session/services.js";
 import { openStore } from "../store/index.js";
 import { temporalExecutable } from "../temporal/executable.js";
 import { openTemporal } from "../temporal/index.js";
 import { redact } from "../tools/redact.js";
+import { unknownInTriggers } from "../triggers/check.js";
 import { missingForTriggers } from "../triggers/webhooks.js";
 
 export interface Finding {
@@ -39,6 +41,7 @@ interface Check {
 }
 
 const TEMPORAL_TIMEOUT_MS = 5000;
+const PATIENCE = { timeoutMs: 10_000, attempts: 1 };
 const EXPIRY_WARNING_MS = 14 * 86_400_000;
 const NEW_TOKEN = "Create a personal, group or project access token with the api scope, and set it as GITLAB_TOKEN.";
 
@@ -119,7 +122,7 @@ async function checkModel(config: Config, options: DiagnoseOptions): Promise<Out
 async function checkGitLab({ gitlab: { url, token } = { url: "" } }: Config): Promise<Outcome> {
   if (!url) return warning("GITLAB_URL is not set", "Set GITLAB_URL and GITLAB_TOKEN for flows that call GitLab.");
   if (!token) return failed("GITLAB_TOKEN is not set", NEW_TOKEN);
-  const gitlab = createGitLab({ url, token, limits: { timeoutMs: 10_000, attempts: 1 } });
+  const gitlab = createGitLab({ url, token, limits: PATIENCE });
   const about = z.object({ scopes: z.array(z.string()), expires_at: z.string().nullish() });
   // An OAuth token is no access token, so GitLab tells nothing about it here.
   const self = await gitlab.get(about, "/personal_access_tokens/self").catch(ignoring(400, 401, 403, 404));
@@ -155,5 +158,9 @@ async function checkTriggers(config: Config): Promise<Outcome> {
   if (config.directory === "file" && config.users.size === 0) {
     return failed("Duet knows no user who could fire one", "Add `directory: gitlab` or `users` to duet.yml.");
   }
+  const services = await servicesFor(config);
+  const gitlab = createGitLab({ url: config.gitlab?.url ?? "", token: config.gitlab?.token ?? "", limits: PATIENCE });
+  const unknown = await unknownInTriggers(services, gitlab).finally(() => services.store.close());
+  if (unknown.length > 0) return failed(unknown.join("; "), "Correct `triggers` in duet.yml.");
   return ok(`${config.triggers.length} configured`);
 }

@@ -70,6 +70,8 @@ export class Driving {
         : new DuetError("not_resumable", `Session ${id} is ${session.status}, not waiting for an answer.`);
     }
     const address = { requestId: request.requestId, batch: !requestId };
+    if (request.kind === "input" && !approved && answer.message?.trim() === "")
+      throw new DuetError("invalid_request", "The session awaits a message, and `human_message` is empty.");
     if (request.kind === "input")
       await this.#sessions.input(id, { ...address, text: message ?? (approved ? "Yes." : "No.") });
     else if (!approved || !message) await this.#sessions.approval(id, { ...address, approved, message });

@@ -69,6 +69,9 @@ export function childFlows(turn: Turn, call: CallRef): ChildFlows {
             : { kind: "project", ref: project },
         origin: `call:${parent.id}:${call}`,
         workflowId: `${parent.workflowId.slice(-200)}/${store.id}-${parent.id}-${call}`,
+      }).catch((error: unknown) => {
+        if (!(error instanceof DuetError) || error.code !== "wrong_item_type") throw error;
+        throw new DuetError(error.code, "That item is an agent. Only flows can be started.");
       });
       if (turn.children.includes(started.id) || started.status !== "created") return handle(started);
       throw new Suspended(started.id, { id: started.id, workflowId: started.workflowId, title: titleOf(started) });

@@ -43,6 +43,7 @@ export class Host {
   draining = false;
   /** One for each running turn. Aborting it cuts off the call in flight, and another worker retries the turn. */
   readonly turns = new Set<AbortController>();
+  lastTurnEndedAt = 0;
   readonly #models = new Map<string, Promise<Model>>();
 
   constructor(

@@ -20,7 +20,10 @@ export function withConfig(services: Services, config: Config): Services {
 }
 
 export async function openServices(options: ConfigOptions): Promise<Services> {
-  const config = await loadConfig(options);
+  return servicesFor(await loadConfig(options));
+}
+
+export async function servicesFor(config: Config): Promise<Services> {
   const prompts = config.prompts === undefined ? undefined : await readShippedPrompts(config.prompts);
   await prepareDataDir(config.dataDir);
   const store = await openStore({ url: config.env.DUET_DATABASE_URL, dataDir: config.dataDir });

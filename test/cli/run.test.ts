@@ -6,7 +6,7 @@ import { remoteProject } from "../../src/cli/flow-file.js";
 import { loadConfig } from "../../src/config/index.js";
 import { runCli, spawnCli } from "../support/cli.js";
 import { repoRoot, tempDir } from "../support/files.js";
-import { agent, flow } from "../support/flows.js";
+import { agent, delegate, flow } from "../support/flows.js";
 import { startMockModel } from "../support/mock-model.js";
 import { descendants, isAlive } from "../support/processes.js";
 import { FILE_FLOW, PLAIN_FLOW, RUN, SCRIPTED, script, useTemporal, workspace, writes } from "./helpers.js";
@@ -122,4 +122,26 @@ test.each([
   execFileSync("git", ["init", "--quiet"], { cwd });
   execFileSync("git", ["remote", "add", "origin", remote], { cwd });
   expect(await remoteProject(await loadConfig({ env: { GITLAB_URL } }), cwd)).toBe(project);
+});
+
+test("it leaves only when every agent rests, however short the grace period", async () => {
+  const helper = (name: string) => agent(name, { description: "Helps.", toolset: ["create_file_with_contents"] });
+  const lead = agent("lead", { subagents: [{ name: "quick" }, { name: "slow" }] });
+  const { duet } = workspace(
+    {
+      "duet.yml": "limits: { shutdown_grace: 10ms }",
+      "flow.yml": flow([lead, helper("quick"), helper("slow")], {
+        coding_environment: "full",
+        routers: [{ from: "lead", to: "end" }],
+      }),
+      "script.yml": script({
+        lead: [{ calls: [delegate("quick", "Go"), delegate("slow", "Go")] }],
+        quick: [{ call: writes("a") }],
+        slow: [{ delay: "2s", call: writes("b") }],
+      }),
+    },
+    env,
+  );
+  const { code, stdout } = await duet(...RUN, ...SCRIPTED, "--json");
+  expect([code, JSON.parse(stdout).requests.map(({ agent }) => agent)]).toEqual([3, ["quick", "slow"]]);
 });

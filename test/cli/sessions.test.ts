@@ -48,6 +48,8 @@ test("a session is shown, forked with an edited flow, stopped and pruned", async
   const described = await temporalCli(env, "workflow", "describe", "--workflow-id", workflowId, "--output", "json");
   expect(JSON.parse(described.stdout).workflowExecutionInfo.status).not.toMatch(/RUNNING/);
 
+  for (const unclear of ["1", "3m"])
+    expect((await duet("sessions", "prune", "--older-than", unclear)).stderr).toContain("needs a clear unit");
   expect((await duet("sessions", "prune", "--older-than", "0")).stdout).toBe("Deleted 1 session: 1.\n");
   expect((await duet("sessions", "list")).stdout).toMatch(/^ID +STATUS.*\n2 +input_required +flow .*Write it\n$/);
 });

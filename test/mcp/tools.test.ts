@@ -137,6 +137,18 @@ describe("a waiting session", () => {
     expect((await server.client.sessions.show(workflow_id)).children).toMatchObject([{ goal: "B" }]);
   });
 
+  test("stays waiting after an empty reply, and shows a child's approval as its own", async () => {
+    server.play({ "GitLab Duo": ["Which one?", { call: startFlow(100, "A", true) }], lead: ["A draft."] });
+    const mcp = await overHttp(server);
+    const { workflow_id } = await mcp.run({ ...APP, agent: "chat", goal });
+    const empty = { workflow_id, human_approval: false, human_message: "  " };
+    expect(await mcp.refusal("send_duo_session_input", empty)).toMatchObject({ status: 400 });
+    await mcp.answer(workflow_id, false, { human_message: "A" });
+    const parent = await mcp.answer(workflow_id, true);
+    expect(parent).toMatchObject({ status: "running", awaiting_approval: true, requests: [{ agent: "sign_off" }] });
+    expect([parent.poll_after_seconds, parent.text.includes("wait_seconds")]).toEqual([undefined, false]);
+  });
+
   test("of a flow shows its question, goes back with a rejection's message, and finishes when approved", async () => {
     server.play({ lead: ["First draft.", "Redone: {{ message }}"] });
     const mcp = await overHttp(server);

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { acceptanceCopy } from "../support/duet.js";
+import { acceptanceCopy, startDuet } from "../support/duet.js";
 import { agent, agentItem, definition, flowItem, reference } from "../support/flows.js";
 import { startServer, type TestServer } from "../support/server.js";
 import { API, consumerOf, heldModel, lines, outcome, RELEASE_SCRIPT, said, wire } from "./wire.js";
@@ -54,6 +54,17 @@ test("a catalog flow is started, read, approved and traced", async () => {
   const journal = (path: string) => api.get(path).then(({ body }) => body.includes('"channel":"journal"'));
   expect(await journal(`/workflows/${id}/trace.jsonl`)).toBe(false);
   expect(await journal(`/workflows/${id}/trace.jsonl?full=true`)).toBe(true);
+});
+
+test("a session whose own worker has left says how to answer it", async () => {
+  const own = await startDuet({ dir: server.dir, env: server.env, taskQueue: "own" });
+  own.play({ "GitLab Duo": ["Hi."] });
+  const { sessions } = await own.client.as("developer");
+  const { id } = await sessions.start({ project: "acme/app", run: { agent: "chat" }, goal: "Hello", taskQueue: "own" });
+  await sessions.wait(id);
+  await own.stop();
+  const { status, body } = await api.post(`/workflows/${id}/resume`, { human_approval: true });
+  expect([status, body.message]).toEqual([503, expect.stringContaining(`duet sessions show ${id}`)]);
 });
 
 test("nothing in a request sets the model, directory, queue or catalog, or waives approvals", async () => {

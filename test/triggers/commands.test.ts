@@ -88,3 +88,19 @@ test("doctor tries everything, and says what to fix for each failure", async () 
   ]);
   expect([code, stdout.includes("a-long-password")]).toEqual([1, false]);
 });
+
+test("doctor names each flow, place and assignee of a trigger that does not exist", async () => {
+  const mistaken = [
+    { flow: "developer", handle: "anything", events: ["mention"], groups: ["acmee"] },
+    { flow: 999, handle: "nobody", events: ["assign"], projects: ["acme/app", "acme/ap"] },
+  ];
+  const cwd = tempDir({ "duet.yml": yaml({ directory: "gitlab", triggers: [...triggers, ...mistaken] }) });
+  const { stdout } = await runCli(["doctor", "--json"], { cwd, env });
+  expect(JSON.parse(stdout).at(-1).detail.split("; ")).toEqual([
+    expect.stringMatching(/^trigger 3: "developer" is neither .*developer\/v1/),
+    "trigger 3: GITLAB_TOKEN sees no group acmee",
+    expect.stringContaining("trigger 4: the catalog has no flow 999"),
+    "trigger 4: GITLAB_TOKEN sees no project acme/ap",
+    "trigger 4: GitLab has no user nobody to assign",
+  ]);
+});

@@ -147,6 +147,13 @@ describe.runIf(needs("chromium"))("in Chromium", () => {
     expect(headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self';/);
   });
 
+  test("a link in quoted JSON ends at its quotation mark", async () => {
+    site.server.play({ solo: ['It said {"url":"https://example.com/sessions/3","name":"Tour"}'] });
+    const page = await site.signedIn("developer", `/sessions/${(await started(8)).id}`);
+    await shows(page, "Finished after");
+    expect(await page.locator(".markdown a").first().getAttribute("href")).toBe("https://example.com/sessions/3");
+  });
+
   test("a session of 2,000 entries draws its last steps, and the rest on request", async () => {
     const calls = (round: number) => Array.from({ length: 100 }, (_, at) => ({ [`tool_${round}_${at}`]: {} }));
     site.server.play({ solo: [...Array.from({ length: 20 }, (_, round) => ({ calls: calls(round) })), "Done."] });

@@ -1,6 +1,7 @@
 import { chainOf, isChatTurn, isOver } from "../../client/reading.js";
 import type { OpenRequest, SessionDetail, SessionView } from "../../client.js";
 import { DuetError } from "../../errors.js";
+import type { DuetWorker } from "../../worker.js";
 import type { AccountOptions, SessionsApi } from "../account.js";
 import { EXIT } from "../exit.js";
 import { counted, print, say, table } from "../output.js";
@@ -22,8 +23,8 @@ export interface Attendance extends AccountOptions {
   quietUntil?: number;
   /** The requests that the command has just answered. */
   answered?: readonly string[];
-  /** Whether this process is the session's worker, so that the session rests when the process leaves. */
-  serving(): boolean;
+  /** This process's own, if it serves the session, which then rests when the process leaves. */
+  worker(): DuetWorker | undefined;
 }
 
 /** Shows a session until its chain has ended or is left waiting. Prints the outcome, and resolves to the exit status. */
@@ -51,11 +52,23 @@ export async function attend(sessions: SessionsApi, first: SessionView, options:
       }
       const request = atPause === "ask" && canAsk() ? paused?.requests[0] : undefined;
       going = Boolean(paused && request && (await ask(sessions, paused, request, progress, signal)));
+      if (paused && !going) await outstay(sessions, id, progress, options);
     }
     return conclude(await sessions.show(id), progress, options);
   } finally {
     progress.settle();
   }
+}
+
+/** While one agent waits, others may be at work. Their calls would be cut off if their worker left now. */
+async function outstay(sessions: SessionsApi, id: number, progress: Progress, options: Attendance): Promise<void> {
+  const worker = options.worker();
+  if (!worker || options.signal.aborted) return;
+  const rested = new AbortController();
+  void worker.idle().then(() => rested.abort());
+  const signal = AbortSignal.any([rested.signal, options.signal]);
+  for await (const update of sessions.follow(id, { until: "chain", after: progress.seen, signal }))
+    progress.update(update);
 }
 
 /** Resolves to whether the request is settled, here or by someone else. */
@@ -125,7 +138,7 @@ function conclude(session: SessionDetail, progress: Progress, options: Attendanc
   };
   const follow = commandFor(options, "follow", id);
   if (!ended && (signal.aborted || requests.length === 0)) {
-    const text = options.serving()
+    const text = options.worker()
       ? `Session ${id} is paused. Pick it up with:`
       : `Session ${id} goes on. Follow it with:`;
     advise({ text, style: "yellow" }, [follow]);

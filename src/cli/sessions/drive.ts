@@ -155,7 +155,7 @@ async function carryOn(
   news: string,
   { follow, json, quietUntil, answered }: DriveOptions & Pick<Attendance, "quietUntil" | "answered">,
 ): Promise<number> {
-  if (follow || attendance.serving()) {
+  if (follow || attendance.worker()) {
     say(news);
     return attend(sessions, session, { ...attendance, quietUntil, answered, atPause: follow ? "ask" : "leave" });
   }
@@ -171,7 +171,7 @@ function holding(id: string, options: DriveOptions, work: (held: Held) => Promis
       const standIn = new StandIn(account.local, options);
       const signal = interruption(LEAVING_MS);
       try {
-        const attendance = { ...options, signal, serving: () => standIn.serving };
+        const attendance = { ...options, signal, worker: () => standIn.worker };
         return await work({ ...account, session, standIn, attendance });
       } finally {
         await standIn.close(signal.aborted);

@@ -1,4 +1,5 @@
 import type { Entry, SessionDetail, Spend, Status } from "../../client.js";
+import { DuetError } from "../../errors.js";
 import { type AccountOptions, withAccount } from "../account.js";
 import { brief, counted, print, printJson, printList, say, table, timestamp } from "../output.js";
 import { milliseconds } from "../settings.js";
@@ -69,6 +70,8 @@ export function show(id: string, options: AccountOptions & { full?: boolean }): 
 
 export function prune(options: AccountOptions & { olderThan: string; dryRun?: boolean }): Promise<void> {
   const { olderThan, dryRun } = options;
+  if (/^[\d.]+ *m?$/i.test(olderThan) && Number.parseFloat(olderThan) > 0)
+    throw new DuetError("usage", `--older-than needs a clear unit, as in 90d, 12h or 30min, not "${olderThan}".`);
   const olderThanMs = /^0+[a-z]*$/.test(olderThan) ? 0 : milliseconds("--older-than", olderThan);
   return withAccount(options, async ({ sessions }) => {
     const ids = await sessions.prune({ olderThanMs, dryRun });

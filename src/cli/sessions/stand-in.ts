@@ -23,8 +23,8 @@ export class StandIn {
     private readonly options: GlobalOptions,
   ) {}
 
-  get serving(): boolean {
-    return this.#worker !== undefined;
+  get worker(): DuetWorker | undefined {
+    return this.#worker;
   }
 
   /** It keeps looking during the work, since a worker can leave, and a killed one seems alive for some seconds. */

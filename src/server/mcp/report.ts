@@ -33,7 +33,7 @@ export async function report(session: SessionView, caller: Caller): Promise<Call
   const { id, status, requests, webUrl } = session;
   const entries = await caller.account.sessions.entries(id);
   const { lists, lines } = await artifactsOf(entries, caller);
-  const isWorking = status === "created" || status === "running";
+  const isWorking = (status === "created" || status === "running") && requests.length === 0;
   // At any other time, the stored answer is an earlier turn's.
   const answer = status === "finished" || status === "input_required" ? session.answer : undefined;
   const said = isWorking ? cut(lastWords(session, entries), MAX_PROGRESS_LENGTH) : lastWords(session, entries);
@@ -59,7 +59,10 @@ export async function report(session: SessionView, caller: Caller): Promise<Call
   );
 }
 
-function statusKeys({ status, runtime, error }: SessionView): object {
+function statusKeys({ status, runtime, error, requests }: SessionView): object {
+  // The request of a flow that it started.
+  if (status === "running" && requests.length > 0)
+    return requests.some(({ kind }) => kind !== "input") ? { awaiting_approval: true } : {};
   switch (status) {
     case "created":
       return { poll_after_seconds: POLL_HINTS[runtime].queued };

@@ -57,7 +57,8 @@ export function CatalogPage(): VNode {
       </div>
       {items.length === 0 && !search && (
         <p class="hint">
-          Nothing that you can see has been published. <code>duet catalog publish FILE</code> adds a flow or an agent.
+          Nothing that you can see has been published. <code>duet catalog publish FILE --project PATH</code> adds a flow
+          or an agent.
         </p>
       )}
       <Shelf title="Published" items={published} />

@@ -8,6 +8,9 @@ import { Code, indentedJson } from "./code.js";
 const parser = markdownIt({ html: false, linkify: true });
 // Or `README.md` would be a link to Moldova.
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
+// A link ends at a quotation mark, or one in quoted JSON would take in all that follows it.
+const linkAtStart = parser.linkify.matchAtStart.bind(parser.linkify);
+parser.linkify.matchAtStart = (text) => linkAtStart(text.split('"', 1)[0] ?? "");
 
 const CONTAINERS = new Set(["p", "blockquote", "ul", "li", "em", "strong", "s", "thead", "tbody", "tr", "th", "td"]);
 
