@@ -16,7 +16,7 @@ export interface Evidence {
   notes: string[];
   /** The goal of each request that reached the model. */
   modelCalls: string[];
-  /** The name of a process, for each time that it ended by itself. */
+  /** A sentence for each time that a process ended by itself. */
   crashes: string[];
 }
 
@@ -78,7 +78,7 @@ export const CHECKS = {
   },
 
   *"no process ends by itself"({ crashes }) {
-    for (const name of crashes) yield `${name} crashed.`;
+    yield* crashes;
   },
 } satisfies Record<string, (evidence: Evidence) => Iterable<string>>;
 

@@ -16,8 +16,8 @@ export type StoreKind = "postgres" | "sqlite";
 
 /** A `duet serve` or a `duet worker`. What it prints goes to NAME.log. */
 export class DuetProcess {
-  /** How often it ended without being killed, once it was ready. */
-  crashes = 0;
+  /** A sentence for each time that it ended without being killed, once it was ready. */
+  readonly crashes: string[] = [];
   #child: ChildProcess | undefined;
   #exited: Promise<unknown> = Promise.resolve();
   #closed = false;
@@ -70,8 +70,9 @@ export class DuetProcess {
         ready ||= text.includes("is ready");
         if (ready) resolve(true);
       });
-      child.on("exit", () => {
-        if (ready && this.#child === child) this.crashes++;
+      child.on("exit", (status, signal) => {
+        if (ready && this.#child === child)
+          this.crashes.push(`${this.name} (pid ${child.pid}) ended with ${signal ?? `status ${status}`}.`);
         resolve(false);
       });
     });

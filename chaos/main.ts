@@ -73,7 +73,7 @@ async function run(): Promise<Evidence> {
       .notes()
       .map(({ body }) => body.replace(/\n.*/s, "")),
     modelCalls: model.requests.map(({ messages }) => messages[0]?.content ?? ""),
-    crashes: [cluster.server, ...cluster.workers].flatMap(({ name, crashes }) => Array(crashes).fill(name)),
+    crashes: [cluster.server, ...cluster.workers].flatMap(({ crashes }) => crashes),
   };
   writeFileSync("evidence.json", JSON.stringify(evidence, null, 1));
   return evidence;
