@@ -23,6 +23,7 @@ describe.runIf(needs("chromium"))("in Chromium", () => {
       }),
     ),
     "catalog/plain.yml": flowItem(8, definition([agent("solo")])),
+    "catalog/own.yml": flowItem(10, definition([agent("solo")]), { visibility: "private", enabled_in: [] }),
     "catalog/helper.yml": agentItem(9, "Helper", { enabled_in: ["acme/app"] }),
   });
   async function started(item: number, goal = "The goal", user = "developer") {
@@ -72,6 +73,11 @@ describe.runIf(needs("chromium"))("in Chromium", () => {
     await press(page, "Sign out");
     await page.reload();
     await page.getByLabel("Token").waitFor();
+  });
+
+  test("the form of a private flow that is enabled nowhere offers the flow's own project", async () => {
+    const page = await site.signedIn("maintainer", "/catalog/10");
+    expect(await page.getByLabel("Project").inputValue()).toBe("acme/app");
   });
 
   test("what waits comes first, and is answered by keyboard alone; a half-written reply outlasts a reload", async () => {

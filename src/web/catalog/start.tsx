@@ -21,6 +21,8 @@ export function StartForm({ item }: { item: Shown }): VNode {
   const enabledIn = published?.enabledIn ?? [];
   const places = new Set([
     ...enabledIn.map(({ container }) => container),
+    // A private item runs nowhere else.
+    ...(published?.visibility === "private" ? [published.project] : []),
     ...recent.map(({ container }) => container.path),
   ]);
   const place = chosen ?? [...places][0] ?? "";
