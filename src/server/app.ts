@@ -5,7 +5,7 @@ import { DuetError } from "../errors.js";
 import { WEBHOOK_PATH } from "../triggers/webhooks.js";
 import { BROWSER_ROUTES } from "./browser-keys.js";
 import { type HttpEnv, MAX_MESSAGE_BYTES } from "./context.js";
-import { DUET_ROUTES } from "./duet-api.js";
+import { DUET_ROUTES } from "./duet-api/index.js";
 import { SETUP_ROUTES } from "./duo-api/setup.js";
 import { TURN_ROUTES } from "./duo-api/turns.js";
 import { WORKFLOW_ROUTES } from "./duo-api/workflows.js";

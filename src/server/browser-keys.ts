@@ -8,7 +8,7 @@ import { deleteCookie, getCookie, setCookie } from "hono/cookie";
 import { z } from "zod";
 import { DuetError } from "../errors.js";
 import type { HttpContext } from "./context.js";
-import { BASE } from "./duet-api.js";
+import { BASE } from "./duet-api/common.js";
 import { type Route, route } from "./route.js";
 
 const KEY_PREFIX = "duet-browser-key.";

@@ -1,29 +1,22 @@
 import { z } from "zod";
-import { STATUSES } from "../client.js";
-import { contextEnvelope } from "../flow/additional-context.js";
-import { NDJSON, streamLines } from "./ndjson.js";
-import { flag, id, integer, list, name, placeRef } from "./params.js";
-import { type Route, route } from "./route.js";
+import { STATUSES } from "../../client.js";
+import { contextEnvelope } from "../../flow/additional-context.js";
+import { NDJSON, streamLines } from "../ndjson.js";
+import { flag, id, integer, list, name, placeRef } from "../params.js";
+import { route } from "../route.js";
+import { BASE, itemRef, OUTLINE, one, page } from "./common.js";
 
-export const BASE = "/api/duet/v1";
-const MAX_PAGE = 1000;
-
-const nothing = z.strictObject({});
-const one = z.strictObject({ id });
-const page = { limit: integer(1, MAX_PAGE).optional(), before: integer().optional() };
 const after = integer(0).optional().describe("The `seq` of the last entry that the caller has.");
 const requestId = name.optional().describe("Default: the one open batch.");
-const itemRef = z.union([z.int(), name]).describe("A catalog id, or a foundational reference.");
 
 const SESSION = { description: "A SessionView." };
-const OUTLINE = { description: "An Outline: `{graph, inputs}`." };
 const SETTLED = { description: "The ids of the requests that it settled.", schema: z.array(z.string()) };
 
 /**
  * The routes for sessions. Their schemas are strict, and have no option that reaches a worker's machine or waives
  * approvals.
  */
-const SESSIONS = [
+export const SESSION_ROUTES = [
   route({
     name: "startSession",
     method: "POST",
@@ -185,123 +178,4 @@ const SESSIONS = [
     starts: true,
     handle: ({ id, ...options }, { sessions }) => sessions.fork(id, options),
   }),
-];
-
-const CATALOG = [
-  route({
-    name: "listItems",
-    method: "GET",
-    path: `${BASE}/catalog/items`,
-    summary: "List catalog items, or those that are enabled in one place",
-    params: z.strictObject({
-      type: z.enum(["agent", "flow"]).optional(),
-      project: name.optional(),
-      group: name.optional(),
-    }),
-    returns: { description: "ItemViews." },
-    handle({ type, project, group }, { catalog }) {
-      const ref = project ?? group;
-      return catalog.list({ type, place: ref ? { kind: project ? "project" : "group", ref } : undefined });
-    },
-  }),
-  route({
-    name: "listFoundational",
-    method: "GET",
-    path: `${BASE}/catalog/foundational`,
-    summary: "List the agents and flows that ship with Duet",
-    params: nothing,
-    returns: { description: "`{reference, type, name, description, source}` for each." },
-    handle: (_, { catalog }) => catalog.foundational(),
-  }),
-  route({
-    name: "publishItem",
-    method: "POST",
-    path: `${BASE}/catalog/items`,
-    summary: "Save an agent or a flow",
-    params: z.strictObject({
-      file: name.describe("What error messages call it."),
-      source: z.string().describe("Its YAML."),
-      project: name.optional(),
-      bump: z.enum(["major", "minor", "patch"]).optional(),
-    }),
-    returns: { description: "`{item, version, released}`." },
-    handle: (submission, { catalog }) => catalog.publish(submission),
-  }),
-  route({
-    name: "showItem",
-    method: "GET",
-    path: `${BASE}/catalog/items/:id`,
-    summary: "Get an item with what it uses and what uses it",
-    params: one.extend({ version: name.optional() }),
-    returns: { description: "An ItemDetail." },
-    handle: ({ id, version }, { catalog }) => catalog.show(id, version),
-  }),
-  route({
-    name: "outlineItem",
-    method: "GET",
-    path: `${BASE}/catalog/outline`,
-    summary: "Get the graph and the inputs of a catalog item or a foundational one",
-    params: z.strictObject({ item: itemRef, version: name.optional() }),
-    returns: OUTLINE,
-    handle: ({ item, version }, { catalog }) => catalog.outline(item, version),
-  }),
-  route({
-    name: "enableItem",
-    method: "POST",
-    path: `${BASE}/catalog/items/:id/enable`,
-    summary: "Enable an item in a project or a top-level group",
-    params: one.extend({ place: name, version: name.optional() }),
-    returns: { description: "The consumer." },
-    handle: ({ id, ...enabling }, { catalog }) => catalog.enable({ itemId: id, ...enabling }),
-  }),
-  route({
-    name: "disableItem",
-    method: "POST",
-    path: `${BASE}/catalog/items/:id/disable`,
-    summary: "Disable an item in a project or a top-level group",
-    params: one.extend({ place: name }),
-    returns: { description: "It is disabled.", status: 204 },
-    handle: ({ id, place }, { catalog }) => catalog.disable(id, place),
-  }),
-  route({
-    name: "deleteItem",
-    method: "DELETE",
-    path: `${BASE}/catalog/items/:id`,
-    summary: "Delete an item",
-    params: one,
-    returns: { description: "The item." },
-    handle: ({ id }, { catalog }) => catalog.delete(id),
-  }),
-  route({
-    name: "listAuditEvents",
-    method: "GET",
-    path: `${BASE}/audit`,
-    summary: "List audit events, newest first (admins)",
-    params: z.strictObject({
-      action: name.optional(),
-      user: name.optional(),
-      sessionId: integer().optional(),
-      ...page,
-    }),
-    returns: { description: "AuditEvents." },
-    handle: (filter, { catalog }) => catalog.audit(filter),
-  }),
-];
-
-/** One route for each method of the client's `Account`. `connectRemote` calls them. */
-export const DUET_ROUTES: readonly Route[] = [
-  route({
-    name: "getUser",
-    method: "GET",
-    path: `${BASE}/user`,
-    summary: "Get the signed-in user",
-    params: nothing,
-    returns: {
-      description: "The user.",
-      schema: z.object({ id: z.int(), username: z.string(), admin: z.boolean(), bot: z.boolean() }),
-    },
-    handle: (_, { user }) => user,
-  }),
-  ...SESSIONS,
-  ...CATALOG,
 ];
