@@ -1,7 +1,8 @@
 import { type Inputs, useEffect, useRef, useState } from "preact/hooks";
 import { classify } from "../error-codes.js";
 import { codeOf, messageOf } from "../errors.js";
-import { isUnauthorized, recheckAccount } from "./account.js";
+import { isUnauthorized, recheckAccount, useAccount } from "./account.js";
+import { readDraft, writeDraft } from "./drafts.js";
 
 export const REFRESH_MS = 3000;
 
@@ -73,16 +74,18 @@ export function useAction(): ActionState {
   return { ...state, run };
 }
 
-/** Typed text that survives a reload. */
-export function useDraft(name: string): [string, (text: string) => void] {
-  const key = `duet:draft:${name}`;
-  const [text, setText] = useState(() => sessionStorage.getItem(key) ?? "");
-  function keep(next: string): void {
-    setText(next);
-    if (next) sessionStorage.setItem(key, next);
-    else sessionStorage.removeItem(key);
+/**
+ * A value that survives a reload, until it is set to undefined. It is kept under the user's name, so that whoever signs
+ * in after a sign-in has expired does not find it.
+ */
+export function useDraft<Value = string>(name: string): [Value | undefined, (value: Value | undefined) => void] {
+  const key = `${useAccount().user.username}:${name}`;
+  const [value, setValue] = useState<Value | undefined>(() => JSON.parse(readDraft(key) ?? "null") ?? undefined);
+  function keep(next: Value | undefined): void {
+    setValue(next);
+    writeDraft(key, next === undefined ? null : JSON.stringify(next));
   }
-  return [text, keep];
+  return [value, keep];
 }
 
 export function useTitle(title: string | undefined): void {

@@ -14,7 +14,7 @@ export function StartForm({ item }: { item: ShownItem }): VNode {
   const { sessions, catalog, user } = useAccount();
   const { id, type, published } = item;
   const { run, busy, failure } = useAction();
-  const [goal, setGoal] = useDraft(`goal:${id}`);
+  const [goal = "", setGoal] = useDraft(`goal:${id}`);
   const [chosen, setChosen] = useState<string>();
 
   const { value: recent = [] } = useLoad(() => sessions.list({ user: user.username, rootsOnly: true }), []);
@@ -43,7 +43,7 @@ export function StartForm({ item }: { item: ShownItem }): VNode {
       branch: typed(data, "branch") || undefined,
       context: contextOf(inputs, data),
     });
-    setGoal("");
+    setGoal(undefined);
     navigate(href(`sessions/${session.id}`));
   }
 

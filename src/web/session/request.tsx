@@ -20,7 +20,7 @@ export function RequestCard({ session, request }: { session: SessionView; reques
   const { sessions } = useAccount();
   const { requestId, kind, tool } = request;
   const { run, busy, failure } = useAction();
-  const [text, setText] = useDraft(requestId);
+  const [text = "", setText] = useDraft(requestId);
   const [isWriting, setWriting] = useState(kind === "input" || text !== "");
   const card = useRef<HTMLElement>(null);
   const isChat = isChatTurn(session, request);
@@ -38,7 +38,7 @@ export function RequestCard({ session, request }: { session: SessionView; reques
     await (kind === "input"
       ? sessions.input(session.id, { requestId, text })
       : decide({ approved: false, message: text }));
-    setText("");
+    setText(undefined);
   }
   const choice = (label: string, answer: ApprovalAnswer, style?: string): VNode => (
     <button type="button" class={style} aria-disabled={busy} onClick={() => run(() => decide(answer))}>
