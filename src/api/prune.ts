@@ -13,6 +13,7 @@ export async function prune(store: Store, cutoff: number, dryRun: boolean): Prom
   for (let before: number | undefined; ; ) {
     const roots = await store.sessions.list({
       rootsOnly: true,
+      withEvaluations: true,
       statuses: ENDED,
       updatedBefore: cutoff,
       before,

@@ -38,6 +38,13 @@ export interface ProjectSetup {
   notices: readonly string[];
 }
 
+/** The commits that a session's checkout began with. */
+export interface CheckedOut {
+  commit: string;
+  /** Where the default branch stood then. */
+  defaultCommit?: string;
+}
+
 /** The facts about a session that are decided when it is admitted. */
 export interface SessionSpec {
   goal: string;
@@ -81,6 +88,12 @@ export interface SessionSpec {
   resource?: { type: "issue" | "merge_request"; iid: number; discussionId?: string };
   allowAgentToRequestUser?: boolean;
   forkedFrom?: { sessionId: number; step: number };
+  /** Nothing outside the session changes: its writes are recorded, and are given plausible results. */
+  dryRun?: boolean;
+  /** Set on the sessions of `duet eval`. `original` is the past session whose reads and answers are replayed. */
+  evaluation?: { id: number; original?: number };
+  /** Set when the session first uses its checkout. */
+  checkedOut?: CheckedOut;
 }
 
 export interface Session extends SessionSpec {

@@ -6,8 +6,22 @@ export interface ToolDetails {
   created?: readonly Created[];
   changes?: readonly FileChange[];
   read?: readonly Source[];
+  /** In a dry run, what the call would have sent out of the session. */
+  withheld?: readonly Withheld[];
+  /** In an evaluation, whether the result is the original session's, or that of a read which the original did not make. */
+  replay?: "recorded" | "live";
   /** By list, how many items were left out because the list was too long for the journal. */
   omitted?: { created?: number; changes?: number; read?: number };
+}
+
+/** One request, push or outside call that a dry run did not make. */
+export interface Withheld {
+  /** One line, such as `POST /projects/7/issues/3/notes` or `Push 2 commits to fix`. */
+  summary: string;
+  /** What the call's arguments do not show, such as the commits of a push. */
+  text?: string;
+  /** By address, what GitLab would hold afterwards. The session's later reads are answered from this. */
+  effects?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
 }
 
 /** Something that a call made on GitLab. */

@@ -35,7 +35,7 @@ const AS_GIVEN = [
 
 type GivenFields = Pick<SessionSpec, (typeof AS_GIVEN)[number]>;
 
-export interface Admission extends Partial<Grant>, GivenFields {
+export interface Admission extends Partial<Grant>, GivenFields, Pick<SessionSpec, "dryRun" | "evaluation"> {
   user: string;
   /** The caller's own GitLab token, which the session then acts with. */
   token?: string;
@@ -176,6 +176,13 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
     override: admission.runtime,
     mayIgnoreOverride: admission.mayChangeRuntime,
   });
+  const dryRun = admission.dryRun || parent?.dryRun || undefined;
+  if (dryRun && admission.clientHasFiles) {
+    throw new DuetError(
+      "invalid_request",
+      "A dry run cannot use a connected client's files, since it would change them.",
+    );
+  }
   const ownFiles = Boolean(admission.clientHasFiles || admission.directory);
   const asked = { privileges: admission.privileges, preApproved: admission.preApproved };
   const spec = {
@@ -193,7 +200,9 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
     context,
     budget: parent ? parent.budget : budgetFor(services, admission.budget),
     depth: parent ? parent.depth + 1 : 0,
-  } satisfies Record<Exclude<keyof SessionSpec, "client" | "projectSetup">, unknown>;
+    dryRun,
+    evaluation: parent ? parent.evaluation : admission.evaluation,
+  } satisfies Record<Exclude<keyof SessionSpec, "client" | "projectSetup" | "checkedOut">, unknown>;
   await authorize(services, { ...spec, user: user.username });
   if (parent) checkChain(parent, user, container);
   readAdditionalContext(flow.contextCategories, context);

@@ -21,6 +21,7 @@ const KEPT_BY = {
   taskQueue: ALWAYS,
   directory: ALWAYS,
   model: ALWAYS,
+  dryRun: ALWAYS,
   goal: SAME_TASK,
   context: SAME_TASK,
   branch: SAME_TASK,
@@ -41,6 +42,8 @@ const KEPT_BY = {
   // The rest say how a session came about, or are worked out during admission.
   door: NEVER,
   forkedFrom: NEVER,
+  evaluation: NEVER,
+  checkedOut: NEVER,
   deferred: NEVER,
   provisional: NEVER,
   client: NEVER,

@@ -1,6 +1,7 @@
 import { type ColumnDefinitionBuilder, type Kysely, type RawBuilder, sql } from "kysely";
 import { DuetError } from "../errors.js";
 import type { Database } from "./database.js";
+import { addEvaluations } from "./evaluation-migration.js";
 import { addMcpRecords } from "./mcp-migration.js";
 import type { Tables } from "./schema.js";
 import { replaceBacklog } from "./trigger-migration.js";
@@ -160,6 +161,7 @@ const MIGRATIONS: readonly Migration[] = [
   async (db, types) => {
     for (const change of [replaceBacklog, addMcpRecords] as Migration[]) await change(db, types);
   },
+  addEvaluations,
 ];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;

@@ -15,6 +15,7 @@ export interface Tables {
     name: string;
     parent_id: number | null;
     root_id: number | null;
+    evaluation_id: number | null;
     spec: string;
     status: string;
     halted: Generated<number>;
@@ -91,6 +92,16 @@ export interface Tables {
     created_at: number;
   };
   opened_merge_requests: { path: string; session_id: number };
+  evaluations: {
+    id: Generated<number>;
+    workflow_id: string;
+    username: string;
+    plan: string;
+    status: string;
+    created_at: number;
+    updated_at: number;
+  };
+  evaluation_runs: { evaluation_id: number; number: number; result: string };
   leases: { key: string; holder: string; expires_at: number };
   settings: { key: string; value: string };
 }

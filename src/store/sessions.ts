@@ -4,6 +4,7 @@ import type { Budget, Session, SessionRef, SessionSpec } from "../core/session.j
 import { DuetError } from "../errors.js";
 import type { Database, Db } from "./database.js";
 import type { Tables } from "./schema.js";
+import { decodeSpec, encodeSpec } from "./stored-spec.js";
 
 export interface NewSession {
   /** Creating a second session with the same origin returns the first. */
@@ -24,6 +25,8 @@ export interface SessionFilter {
   /** Leaves out sessions of these flows and agents. */
   except?: readonly string[];
   updatedBefore?: number;
+  /** Includes the sessions that `duet eval` started, which are left out otherwise. */
+  withEvaluations?: boolean;
   /** Lists only the sessions that are older than the one with this id. */
   before?: number;
   limit: number;
@@ -69,7 +72,8 @@ export class SessionStore {
           name: nameOf(spec),
           parent_id: parent?.id,
           root_id: parent?.rootId,
-          spec: JSON.stringify(spec),
+          evaluation_id: spec.evaluation?.id,
+          spec: encodeSpec(spec),
           status: "created",
           created_at: now,
           updated_at: now,
@@ -117,6 +121,7 @@ export class SessionStore {
     if (filter.container !== undefined) query = query.where("container", "=", filter.container.toLowerCase());
     if (filter.statuses?.length) query = query.where("status", "in", filter.statuses);
     if (filter.except?.length) query = query.where("name", "not in", filter.except);
+    if (!filter.withEvaluations) query = query.where("evaluation_id", "is", null);
     if (filter.rootsOnly) query = query.where("parent_id", "is", null);
     if (filter.before !== undefined) query = query.where("id", "<", filter.before);
     if (filter.updatedBefore !== undefined) query = query.where("updated_at", "<", filter.updatedBefore);
@@ -153,9 +158,9 @@ export class SessionStore {
   async amend(session: SessionRef, changes: Partial<SessionSpec>): Promise<void> {
     await this.database.write(session.rootId, async (tx) => {
       const { spec } = await touch(tx, session.id).returning("spec").executeTakeFirstOrThrow();
-      const amended: SessionSpec = { ...JSON.parse(spec), ...changes };
+      const amended: SessionSpec = { ...decodeSpec(spec), ...changes };
       await touch(tx, session.id)
-        .set({ spec: JSON.stringify(amended), name: nameOf(amended) })
+        .set({ spec: encodeSpec(amended), name: nameOf(amended) })
         .execute();
     });
   }
@@ -273,7 +278,7 @@ function nameOf({ subject }: SessionSpec): string {
 
 function toSession(row: Selectable<Tables["sessions"]>): Session {
   return {
-    ...(JSON.parse(row.spec) as SessionSpec),
+    ...decodeSpec(row.spec),
     id: row.id,
     workflowId: row.workflow_id,
     user: row.username,
