@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { DuetError, messageOf } from "../errors.js";
+import { AnswerStore } from "./answers.js";
 import { Attachments } from "./attachments.js";
 import { AuditStore } from "./audit.js";
 import { CatalogStore } from "./catalog.js";
@@ -25,6 +26,7 @@ export interface Store {
   sessions: SessionStore;
   journal: Journal;
   requests: RequestStore;
+  answers: AnswerStore;
   catalog(scope: string): CatalogStore;
   audit: AuditStore;
   leases: Leases;
@@ -61,6 +63,7 @@ function storeOn(database: Database, id: string): Store {
     sessions: new SessionStore(database),
     journal: new Journal(database),
     requests: new RequestStore(database),
+    answers: new AnswerStore(database),
     catalog: (scope) => new CatalogStore(database, scope),
     audit: new AuditStore(database),
     inbox: new Inbox(database),

@@ -1,5 +1,6 @@
 import { type ColumnDefinitionBuilder, type Kysely, type RawBuilder, sql } from "kysely";
 import { DuetError } from "../errors.js";
+import { addAnswers } from "./answer-migration.js";
 import type { Database } from "./database.js";
 import { addEvaluations } from "./evaluation-migration.js";
 import { addMcpRecords } from "./mcp-migration.js";
@@ -162,6 +163,7 @@ const MIGRATIONS: readonly Migration[] = [
     for (const change of [replaceBacklog, addMcpRecords] as Migration[]) await change(db, types);
   },
   addEvaluations,
+  addAnswers,
 ];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;

@@ -32,6 +32,9 @@ export interface Tables {
   threads: { session_id: number; name: string; epoch: number; draft: string | null };
   journal: { session_id: number; seq: number; step: number; thread: string; kind: string; at: number; data: string };
   requests: { session_id: number; seq: number; kind: string; open: number };
+  /** `unsent_since` is null once the session's workflow has been told of the answer. */
+  answers: { session_id: number; seq: number; decision: string; unsent_since: number | null };
+  queued_messages: { session_id: number; position: number; decision: string };
   attachments: { session_id: number; name: string; version: string; data: Uint8Array };
   client_calls: { session_id: number; id: string; action: string; response: string | null; created_at: number };
   mcp_records: { username: string; kind: string; key: string; data: string; expires_at: number };

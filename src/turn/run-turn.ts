@@ -1,6 +1,6 @@
-import { type Entry, type NewEntry, SHARED } from "../core/entries.js";
+import { type Entry, SHARED } from "../core/entries.js";
 import { ModelError } from "../core/model.js";
-import { parseRequestId, type TurnEnd, type TurnInput } from "../core/protocol.js";
+import type { TurnEnd, TurnInput } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
 import { classify } from "../error-codes.js";
 import { DuetError, relayed } from "../errors.js";
@@ -9,7 +9,7 @@ import { authorize } from "../sessions/authorize.js";
 import { findSessionUrl } from "../sessions/links.js";
 import { bind, programAt, resolveProgram } from "../sessions/program.js";
 import { runAgent } from "./agent-loop.js";
-import { fingerprint } from "./approval.js";
+import { recordAnswers } from "./answers.js";
 import { spendCall } from "./budget.js";
 import { runHumanInput, runOneOff, runStep, runSubFlow } from "./components.js";
 import { describeCommands, runsCommands } from "./environment.js";
@@ -66,7 +66,7 @@ export async function runTurn(host: Host, session: Session, input: TurnInput, co
     control,
     signal,
   };
-  await recordAnswers(access, control, input.answers);
+  await recordAnswers(access, input.answers);
   await showSetupNotices(access, session.projectSetup);
   const own = programAt(program, visit.scope);
   const flow = bind(own, await workspaceAgents(access, own.flow));
@@ -129,29 +129,4 @@ function componentOf({ components }: Flow, visit: Entry<"entered">): Component {
   const component = components.get(visit.component) ?? [...components.values()].find(isSameItem);
   if (component) return component;
   throw new DuetError("unknown_component", `The flow no longer has ${visit.agent}.`);
-}
-
-async function recordAnswers(
-  { journal, services, session }: SessionAccess,
-  control: TurnControl,
-  answers: TurnInput["answers"],
-): Promise<void> {
-  for (const { requestId, ...decision } of answers) {
-    const request = journal.thread.unanswered.find(({ seq }) => seq === parseRequestId(requestId).seq);
-    if (!request) continue;
-    const { tool } = request;
-    const remembered: NewEntry[] =
-      tool && decision.remember && decision.event === "approve"
-        ? [{ thread: SHARED, kind: "remembered", fingerprint: fingerprint(tool.name, tool.args) }]
-        : [];
-    await journal.append([{ kind: "answer", request: request.seq, ...decision }, ...remembered]);
-    control.did(`${decision.event} for request ${requestId}`);
-    if (request.type === "input" && decision.event === "response") continue;
-    await services.store.audit.record({
-      action: "request_answered",
-      user: decision.by ?? "(Temporal operator)",
-      sessionId: session.id,
-      details: { request_id: requestId, decision: decision.event, agent: request.agent, tool: tool?.name },
-    });
-  }
 }
