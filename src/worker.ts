@@ -147,9 +147,10 @@ function createWorker(
     maxEagerActivityReservationsPerWorkflowTask: 20,
     // A waiting session that falls out of the cache costs no memory, and its short history replays quickly.
     maxCachedWorkflows: 200,
-    // These two set how soon another worker takes over a dead one's workflows, and how soon a turn learns of a stop.
+    // This sets how soon another worker takes over a dead one's workflows.
     stickyQueueScheduleToStartTimeout: "1s",
-    maxHeartbeatThrottleInterval: "500ms",
+    // Activities pace their own heartbeats, so the SDK need not hold them back.
+    maxHeartbeatThrottleInterval: "200ms",
     shutdownGraceTime: limits.shutdown_grace,
     ...NO_WATCHDOG,
   });

@@ -3,12 +3,13 @@ import type { TurnInput, TurnOutcome } from "../core/protocol.js";
 import { codeOf } from "../errors.js";
 import type { Host } from "../turn/host.js";
 import { runTurn } from "../turn/run-turn.js";
+import type { TurnControl } from "../turn/turn.js";
+import { awaitCancellation, heartbeating } from "./heartbeat.js";
 import { liveSession } from "./own-session.js";
 
-const HEARTBEAT_MS = 250;
 const STEPS_SHOWN = { first: 10, last: 30, length: 160 };
 
-/** Runs a turn and heartbeats on a timer, because Temporal delivers a cancellation only in reply to a heartbeat. */
+/** Runs a turn, and tells Temporal and telemetry what it does. A stop reaches the turn through the store. */
 export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<TurnOutcome> {
   const context = Context.current();
   const session = await liveSession(host, input.sessionId);
@@ -20,28 +21,34 @@ export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<Tu
   const signal = AbortSignal.any([context.cancellationSignal, own.signal]);
   const steps: string[] = [];
   let current = "starting";
-  const heartbeat = setInterval(() => context.heartbeat(current), HEARTBEAT_MS);
+  const control: TurnControl = {
+    signal,
+    abort: (reason) => own.abort(reason),
+    isDraining: () => host.draining,
+    doing(call) {
+      current = call;
+    },
+    did: (line) => void steps.push(line.slice(0, STEPS_SHOWN.length).toWellFormed()),
+    measured: (call) => host.telemetry.record({ ...call, attempt }),
+  };
   host.turns.add(own);
   try {
-    const end = await runTurn(host, session, input, {
-      signal,
-      isDraining: () => host.draining,
-      doing(call) {
-        current = call;
-      },
-      did: (line) => void steps.push(line.slice(0, STEPS_SHOWN.length).toWellFormed()),
-      measured: (call) => host.telemetry.record({ ...call, attempt }),
-    });
+    const end = await heartbeating(
+      context,
+      () => runTurn(host, session, input, control),
+      () => current,
+    );
     ended(end.kind);
     return { ...end, steps: abridged(steps) };
   } catch (error) {
     ended("failed", signal.aborted ? "cancelled" : codeOf(error));
-    signal.throwIfAborted();
-    throw error;
+    const cause: unknown = signal.aborted ? signal.reason : error;
+    if (codeOf(cause) === "fenced") await awaitCancellation(context);
+    context.cancellationSignal.throwIfAborted();
+    throw cause;
   } finally {
     host.turns.delete(own);
     host.lastTurnEndedAt = performance.now();
-    clearInterval(heartbeat);
   }
 }
 

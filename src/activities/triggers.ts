@@ -8,23 +8,16 @@ import { reportRun } from "../triggers/report.js";
 import { startRun, stopRun } from "../triggers/start.js";
 import type { Host } from "../turn/host.js";
 import { reporting } from "./failures.js";
-
-const HEARTBEAT_MS = 500;
+import { heartbeating } from "./heartbeat.js";
 
 export function createTriggerActivities({ services, temporal }: Host): TriggerActivities {
-  /** Heartbeats show Temporal that the worker is alive, and bring the cancellation of an attempt that it has replaced. */
   const activity =
     <Args extends unknown[], Result>(work: (context: TriggerContext, ...args: Args) => Promise<Result>) =>
     async (...args: Args): Promise<Result> => {
       const current = Context.current();
-      const heartbeat = setInterval(() => current.heartbeat(), HEARTBEAT_MS);
       const attempt = (): Promise<Result> =>
         work(triggerContext(services, temporal, current.cancellationSignal), ...args);
-      try {
-        return await reporting(services, undefined, attempt, ({ outage }) => outage);
-      } finally {
-        clearInterval(heartbeat);
-      }
+      return heartbeating(current, () => reporting(services, undefined, attempt, ({ outage }) => outage));
     };
   return {
     decideOnEvent: activity(decideOnEvent),

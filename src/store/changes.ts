@@ -11,6 +11,9 @@ export interface Watch {
   close(): void;
 }
 
+/** How long the process goes on listening after its last follower has left, since the next one is seldom far off. */
+const LINGER_MS = 10_000;
+
 /**
  * Tells the followers in this process that a chain has changed. `listen` subscribes to the changes that other processes
  * make, and returns a function that unsubscribes.
@@ -18,6 +21,7 @@ export interface Watch {
 export class Changes {
   readonly #watchers = new Map<number, Set<(change: Change) => void>>();
   #stopListening: (() => void) | undefined;
+  #linger: NodeJS.Timeout | undefined;
 
   constructor(private readonly listen: (changes: Changes) => () => void) {}
 
@@ -27,6 +31,19 @@ export class Changes {
     for (const group of groups) for (const wake of group) wake(change);
   }
 
+  /** Calls `hear` with each change to the chain with this root. Returns a function that unsubscribes. */
+  subscribe(rootId: number, hear: (change: Change) => void): () => void {
+    const group = this.#watchers.get(rootId) ?? new Set();
+    this.#watchers.set(rootId, group.add(hear));
+    clearTimeout(this.#linger);
+    this.#stopListening ??= this.listen(this);
+    return () => {
+      if (!group.delete(hear)) return;
+      if (group.size === 0) this.#watchers.delete(rootId);
+      if (this.#watchers.size === 0) this.#linger = setTimeout(() => this.close(), LINGER_MS).unref();
+    };
+  }
+
   watch(rootId: number, { skipProgress = false } = {}): Watch {
     let changed = false;
     let waiting: (() => void) | undefined;
@@ -34,12 +51,9 @@ export class Changes {
       changed = true;
       waiting?.();
     };
-    const hear = (change: Change): void => {
+    const close = this.subscribe(rootId, (change) => {
       if (change === "status" || !skipProgress) wake();
-    };
-    const group = this.#watchers.get(rootId) ?? new Set();
-    this.#watchers.set(rootId, group.add(hear));
-    this.#stopListening ??= this.listen(this);
+    });
 
     return {
       next: async (timeoutMs, signal) => {
@@ -54,10 +68,7 @@ export class Changes {
         }
         changed = false;
       },
-      close: () => {
-        if (group.delete(hear) && group.size === 0) this.#watchers.delete(rootId);
-        if (this.#watchers.size === 0) this.close();
-      },
+      close,
     };
   }
 

@@ -2,18 +2,12 @@ import { type Selectable, sql } from "kysely";
 import type { Entry, EntryBody, NewEntry } from "../core/entries.js";
 import type { Position } from "../core/protocol.js";
 import type { SessionRef } from "../core/session.js";
+import { type Claim, ClaimWatcher } from "./claims.js";
 import type { Database, Db } from "./database.js";
 import { indexMergeRequests } from "./opened-merge-requests.js";
 import { closeRequests } from "./requests.js";
 import type { Tables } from "./schema.js";
 import { Fenced, touch } from "./sessions.js";
-
-/** The right to append entries to one thread. It ends when the thread is claimed again or the session is halted. */
-export interface Claim {
-  session: SessionRef;
-  thread: string;
-  epoch: number;
-}
 
 /** What changes on the session in the same transaction as an append. */
 export interface Effects {
@@ -43,7 +37,11 @@ export interface JournalQuery<Kind> {
 }
 
 export class Journal {
-  constructor(private readonly database: Database) {}
+  readonly #claims: ClaimWatcher;
+
+  constructor(private readonly database: Database) {
+    this.#claims = new ClaimWatcher(database);
+  }
 
   /**
    * Takes a thread over, so that earlier attempts cannot append to it. The result also has the session's count of
@@ -63,6 +61,11 @@ export class Journal {
         .executeTakeFirstOrThrow();
       return { session, thread, epoch, steps: row.steps };
     });
+  }
+
+  /** Calls `onEnded` soon after any process has halted the claim's session. Returns a function that ends the watch. */
+  watchClaim(claim: Claim, onEnded: () => void): () => void {
+    return this.#claims.watch(claim, onEnded);
   }
 
   /** Appends all of the entries or none. Rejects with `Fenced` if the claim has ended. */

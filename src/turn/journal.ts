@@ -2,7 +2,8 @@ import { type Entry, type EntryBody, type NewEntry, SHARED } from "../core/entri
 import { requestIdOf, type TurnEnd } from "../core/protocol.js";
 import { redact } from "../core/redact.js";
 import { DuetError } from "../errors.js";
-import type { Claim, Draft, Effects, Journal, JournalQuery } from "../store/journal.js";
+import type { Claim } from "../store/claims.js";
+import type { Draft, Effects, Journal, JournalQuery } from "../store/journal.js";
 import type { SharedState } from "./shared-state.js";
 import type { Thread } from "./thread.js";
 

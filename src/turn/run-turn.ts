@@ -8,6 +8,8 @@ import type { Component, Flow } from "../flow/types.js";
 import { authorize } from "../sessions/authorize.js";
 import { findSessionUrl } from "../sessions/links.js";
 import { bind, programAt, resolveProgram } from "../sessions/program.js";
+import type { Claim } from "../store/claims.js";
+import { Fenced } from "../store/sessions.js";
 import { runAgent } from "./agent-loop.js";
 import { recordAnswers } from "./answers.js";
 import { spendCall } from "./budget.js";
@@ -31,11 +33,23 @@ import { setUpFor, workspaceAgents } from "./workspace.js";
 
 /** Moves one thread as far as it can go without the workflow. Running it again repeats nothing that is journaled. */
 export async function runTurn(host: Host, session: Session, input: TurnInput, control: TurnControl): Promise<TurnEnd> {
+  const { journal } = host.services.store;
+  const claim = await journal.claim(session, input.position.thread);
+  const unwatch = journal.watchClaim(claim, () => control.abort(new Fenced(session.id)));
+  return runClaimed(host, session, input, control, claim).finally(unwatch);
+}
+
+async function runClaimed(
+  host: Host,
+  session: Session,
+  input: TurnInput,
+  control: TurnControl,
+  claim: Claim & { steps: number },
+): Promise<TurnEnd> {
   const resources = resourcesOf(host, session);
   const { services } = resources;
   const { config, store } = services;
   const { position } = input;
-  const claim = await store.journal.claim(session, position.thread);
   const identity = await authorize(services, session);
   const program = await resolveProgram(services, session, identity);
 

@@ -29,6 +29,8 @@ export interface Turn {
 /** How the activity that runs a turn cancels and watches it. */
 export interface TurnControl {
   signal: AbortSignal;
+  /** Aborts `signal`, which hangs up on the calls in flight. */
+  abort(reason: Error): void;
   /** Whether the worker is shutting down, in which case the turn hands itself back before its next model call. */
   isDraining(): boolean;
   /** Names the call that is under way, for the activity's heartbeat. */

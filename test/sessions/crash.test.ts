@@ -96,16 +96,25 @@ test("a session that was stopped before any worker was up never calls the model"
   expect(model.requests).toEqual([]);
 });
 
-test("stop hangs up on a stalled model call", async () => {
+test("stop and cancel hang up on a stalled model call without waiting for a heartbeat", async () => {
   const model = await startMockModel(() => ({ text: "Thinking", end: "stall" }));
   onTestFinished(model.close);
-  const duet = await startDuet({ env: model.env });
+  // The model's own timeout is two minutes and the first heartbeat is due after 24, which this test would not outlast.
+  const duet = await startDuet({ env: model.env, files: { "duet.yml": "limits: { heartbeat_timeout: 1h }" } });
   onTestFinished(duet.stop);
-  const running = duet.run(flow([agent("slow")]), {});
-  await expect.poll(() => model.requests.length).toBe(1);
-  await duet.client.sessions.stop(1);
-  // The model's own timeout is two minutes, which this test would not outlast.
-  await model.requests[0].closed;
-  expect((await running).status).toBe("stopped");
-  expect((await duet.transcript(1)).replies).toEqual([]);
+  const ways = [
+    ({ id }) => duet.client.sessions.stop(id),
+    ({ workflowId }) => temporalCli(duet.env, "workflow", "cancel", "-w", workflowId),
+  ];
+  for (const [index, end] of ways.entries()) {
+    const running = duet.run(flow([agent("slow")]), {});
+    await expect.poll(() => model.requests.length).toBe(index + 1);
+    const session = await duet.client.sessions.get(index + 1);
+    await end(session);
+    await model.requests[index].closed;
+    expect((await running).status).toBe("stopped");
+    expect((await duet.transcript(session.id)).replies).toEqual([]);
+    const trace = () => temporalCli(duet.env, "workflow", "show", "-w", session.workflowId);
+    await expect.poll(async () => (await trace()).stdout).toContain("ActivityTaskCanceled");
+  }
 });

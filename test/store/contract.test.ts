@@ -150,6 +150,21 @@ function contract(location: () => Promise<{ url?: string; dataDir: string }>) {
     expect([await two.catalog("x").items(), await two.catalog("y").items()]).toMatchObject([[], [item]]);
   });
 
+  test("a turn is told when another process halts its session, and other turns are not", async () => {
+    const [halted, other] = [await one.sessions.create(newSession()), await one.sessions.create(newSession())];
+    const told: number[] = [];
+    const watch = (claim) => onTestFinished(two.journal.watchClaim(claim, () => told.push(claim.session.id)));
+    const [early, late] = [await two.journal.claim(halted, "a"), await two.journal.claim(halted, "b")];
+    watch(await two.journal.claim(other, "a"));
+    await one.journal.claim(halted, "a");
+    watch(late);
+    // A claim that had ended before its watch began is reported too. Only a notification can then report the halt.
+    watch(early);
+    await expect.poll(() => told).toEqual([halted.id]);
+    await one.sessions.halt(halted);
+    await expect.poll(() => told).toEqual([halted.id, halted.id]);
+  });
+
   test("a follower is woken by another process's write", async () => {
     const session = await one.sessions.create(newSession());
     const watch = two.changes.watch(session.id);

@@ -1,6 +1,8 @@
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { agent, definition, delegate, flow, flowItem, human, startFlow } from "../support/flows.js";
+import { temporalCli } from "../support/temporal.js";
 import { branch, checkout, go, historyOf, OK, useEngine, WRITE, withFiles, write } from "./support.js";
 
 const HEARTBEAT_TIMEOUT_MS = 2000;
@@ -118,4 +120,22 @@ describe("a write that outlasts the heartbeat timeout runs once", () => {
     expect([session.answer, runs]).toEqual(["Done.", 1]);
     expect(await outcomes(session.id)).toEqual([outcome]);
   });
+});
+
+test("a heartbeat tells a turn that its workflow was terminated, and it hangs up", async () => {
+  const writing = new Promise<AbortSignal>((resolve) => {
+    beforeWrite = async (signal) => {
+      resolve(signal);
+      await once(signal, "abort");
+    };
+  });
+  const source = withFiles([agent("writer", { toolset: [WRITE] })]);
+  duet.play({ writer: [{ call: write("a") }] });
+  const { catalog, item, project } = await duet.client.catalog.stage({ file: "flow.yml", source });
+  const options = { catalog, project, run: { item }, goal: "The goal", ...checkout().options };
+  // Nobody follows the session, so that only the heartbeat can bring the news.
+  const { workflowId } = await duet.client.sessions.start(options);
+  const signal = await writing;
+  await temporalCli(duet.env, "workflow", "terminate", "-w", workflowId);
+  await expect.poll(() => signal.aborted).toBe(true);
 });
