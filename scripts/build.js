@@ -74,10 +74,12 @@ async function bundlePages() {
 
 async function bundleWorkflows() {
   const { bundleWorkflowCode, DefaultLogger } = await import("@temporalio/worker");
+  const workflowsPath = resolve("dist/workflows/index.js");
   const { code } = await bundleWorkflowCode({
-    workflowsPath: resolve("dist/workflows/index.js"),
+    workflowsPath,
     logger: new DefaultLogger("WARN"),
-    // Every session evaluates the bundle's modules anew, so the unused ones are dropped.
+    // All workflows on a worker share one copy of the modules, so no module may keep state outside its functions.
+    preloadModules: [workflowsPath],
     webpackConfigHook: (config) => ({
       ...config,
       optimization: { ...config.optimization, sideEffects: true, usedExports: true, concatenateModules: true },
