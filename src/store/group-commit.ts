@@ -1,6 +1,7 @@
 import type { Db } from "./database.js";
 
-type Transact = <T>(work: (tx: Db) => Promise<T>) => Promise<T>;
+/** Runs `work` in a transaction. With `sync`, the commit waits for the disk. */
+type Transact = <T>(work: (tx: Db) => Promise<T>, sync: boolean) => Promise<T>;
 
 interface Connection {
   run(statement: string): void;
@@ -10,6 +11,7 @@ interface Connection {
 
 interface Write {
   work(tx: Db): Promise<unknown>;
+  sync: boolean;
   resolve(value: unknown): void;
   reject(error: unknown): void;
 }
@@ -38,18 +40,19 @@ export function groupCommit(transact: Transact, connection: Connection): Transac
   async function flush(): Promise<void> {
     const group = pending.splice(0);
     const settlers: (() => void)[] = [];
+    const mustSync = group.some(({ sync }) => sync);
     try {
       await transact(async (tx) => {
         for (const write of group) settlers.push(await inSavepoint(tx, write));
-      });
+      }, mustSync);
       for (const settle of settlers) settle();
     } catch (error) {
       for (const { reject } of group) reject(error);
     }
   }
 
-  return <T>(work: (tx: Db) => Promise<T>) =>
+  return <T>(work: (tx: Db) => Promise<T>, sync: boolean) =>
     new Promise<T>((resolve, reject) => {
-      if (pending.push({ work, resolve, reject }) === 1) setImmediate(flush);
+      if (pending.push({ work, sync, resolve, reject }) === 1) setImmediate(flush);
     });
 }

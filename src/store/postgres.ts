@@ -9,6 +9,8 @@ import type { Tables } from "./schema.js";
 const CHANNEL = "duet_changes";
 /** The key of the advisory lock behind `exclusively`. It spells "duet" in ASCII. */
 const EXCLUSIVE_LOCK = 0x64756574;
+/** How long progress is collected before one statement announces all of it. */
+const GATHER_MS = 10;
 const DISK_FULL = "53100";
 /**
  * The SQLSTATE codes of failures that pass: a lost connection, a conflict over a lock, or a server that is stopping,
@@ -40,6 +42,12 @@ export function openPostgres(url: string): Database {
   });
 
   const transaction = <T>(work: (tx: Db) => Promise<T>): Promise<T> => db.transaction().execute(work);
+  const progress = progressAnnouncer(db);
+  const writeProgress = async <T>(rootId: number, work: (tx: Db) => Promise<T>): Promise<T> => {
+    const result = await transaction(work);
+    progress.add(rootId);
+    return result;
+  };
 
   return {
     db,
@@ -50,17 +58,54 @@ export function openPostgres(url: string): Database {
         await sql`select pg_advisory_xact_lock(${EXCLUSIVE_LOCK})`.execute(tx);
         return work(tx);
       }),
-    write: (rootId, work, change = "status") =>
-      transaction(async (tx) => {
+    write(rootId, work, change = "status") {
+      if (rootId === undefined) return transaction(work);
+      if (change === "progress") return writeProgress(rootId, work);
+      return transaction(async (tx) => {
         const result = await work(tx);
-        if (rootId !== undefined)
-          await sql`select pg_notify(${CHANNEL}, ${JSON.stringify([rootId, change])})`.execute(tx);
+        await notify(tx, [rootId], change);
         return result;
+      });
+    },
+    writeUnsynced: (rootId, work) =>
+      writeProgress(rootId, async (tx) => {
+        await sql`set local synchronous_commit = off`.execute(tx);
+        return work(tx);
       }),
     async close() {
       changes.close();
+      await progress.flush();
       await db.destroy();
     },
+  };
+}
+
+async function notify(db: Db, rootIds: readonly number[], change: Change): Promise<void> {
+  const payloads = rootIds.map((rootId) => JSON.stringify([rootId, change]));
+  await sql`select pg_notify(${CHANNEL}, payload) from unnest(${payloads}::text[]) as payload`.execute(db);
+}
+
+/**
+ * Announces progress after its commit, for many chains at once. A transaction that notifies holds a lock of the whole
+ * server while it commits, so sessions that each notified would wait for the disk one after another.
+ */
+function progressAnnouncer(db: Db): { add(rootId: number): void; flush(): Promise<void> } {
+  const rootIds = new Set<number>();
+  let timer: NodeJS.Timeout | undefined;
+  const flush = async (): Promise<void> => {
+    const gathered = [...rootIds];
+    rootIds.clear();
+    clearTimeout(timer);
+    timer = undefined;
+    // A failure can be ignored, because a follower also looks for itself when it has heard nothing for a while.
+    if (gathered.length > 0) await notify(db, gathered, "progress").catch(() => {});
+  };
+  return {
+    add(rootId) {
+      rootIds.add(rootId);
+      timer ??= setTimeout(flush, GATHER_MS);
+    },
+    flush,
   };
 }
 

@@ -74,15 +74,23 @@ export function openSqlite(file: string): Database {
     return () => clearInterval(timer);
   });
 
-  const transaction = <T>(work: (tx: Db) => Promise<T>): Promise<T> =>
-    db
+  const transaction = <T>(work: (tx: Db) => Promise<T>, on: Db = db): Promise<T> =>
+    on
       .transaction()
       .execute(work)
       .catch((error: unknown) => {
         throw explain(error, file);
       });
 
-  const commit = groupCommit(transaction, {
+  // In WAL mode, NORMAL leaves out the sync of a commit. SQLite refuses to change it inside a transaction, so the
+  // connection is held from before the transaction until after it.
+  const unsynced = <T>(work: (tx: Db) => Promise<T>): Promise<T> =>
+    db.connection().execute((held) => {
+      sqlite.exec("pragma synchronous = NORMAL");
+      return transaction(work, held).finally(() => sqlite.exec("pragma synchronous = FULL"));
+    });
+
+  const commit = groupCommit((work, sync) => (sync ? transaction(work) : unsynced(work)), {
     run: (text) => void statements.memo(text).run(),
     isOpen: () => sqlite.inTransaction,
   });
@@ -93,8 +101,13 @@ export function openSqlite(file: string): Database {
     types: { serial: sql`integer primary key autoincrement`, bytes: sql`blob` },
     exclusively: transaction,
     async write(rootId, work, change) {
-      const result = await commit(work);
+      const result = await commit(work, true);
       if (rootId !== undefined) changes.announce(rootId, change);
+      return result;
+    },
+    async writeUnsynced(rootId, work) {
+      const result = await commit(work, false);
+      changes.announce(rootId, "progress");
       return result;
     },
     async close() {
