@@ -57,10 +57,11 @@ function isAnswer({ rejected, calls: [first] }: Reply, { responseSchema }: Agent
 
 function isStuck(thread: Thread, { identicalToolCallLimit: limit }: Agent): boolean {
   if (limit === 0 || thread.requests.length > 0 || thread.exchange?.results.size) return false;
-  const batches = thread.history.flatMap((message) =>
-    message.role === "assistant" ? [message.calls.map(({ name, args }) => [name, args])] : [],
-  );
-  return batches.length > limit && batches.slice(-limit - 1).every((batch) => isDeepStrictEqual(batch, batches.at(-1)));
+  const batches = thread.history
+    .filter((message) => message.role === "assistant")
+    .slice(-limit - 1)
+    .map(({ calls }) => calls.map(({ name, args }) => [name, args]));
+  return batches.length > limit && batches.every((batch) => isDeepStrictEqual(batch, batches.at(-1)));
 }
 
 async function answer(turn: Turn, agent: Agent, exchange: Exchange): Promise<TurnEnd | undefined> {

@@ -1,6 +1,11 @@
 import type { TurnJournal } from "./journal.js";
 
 const INTERVAL_MS = 50;
+/** The most drafts that a process writes in a second. Hundreds of replies at once are each shown in larger pieces. */
+const WRITES_PER_SECOND = 400;
+
+/** The replies that are arriving in this process. */
+const arriving = new Set<DraftWriter>();
 
 /** Shows a reply to followers while it arrives. Each write replaces the last, so a retry never shows text twice. */
 export class DraftWriter {
@@ -15,13 +20,19 @@ export class DraftWriter {
 
   add(delta: string): void {
     this.#text += delta;
-    // Each write stores the whole text, so the interval grows with the text's length.
-    this.#timer ??= setTimeout(() => this.#write(), INTERVAL_MS + this.#text.length / 100);
+    arriving.add(this);
+    this.#timer ??= setTimeout(() => this.#write(), this.#interval());
   }
 
   async close(): Promise<void> {
+    arriving.delete(this);
     clearTimeout(this.#timer);
     await this.#writing;
+  }
+
+  /** Each write stores the whole text, so the interval also grows with the text's length. */
+  #interval(): number {
+    return Math.max(INTERVAL_MS, (1000 * arriving.size) / WRITES_PER_SECOND) + this.#text.length / 100;
   }
 
   #write(): void {
