@@ -12,13 +12,22 @@ export type { ForkOptions } from "./api/fork.js";
 export type { ConnectOptions } from "./api/open.js";
 export type { Outline } from "./api/outline.js";
 export type { RecordedItem, Recording } from "./api/record.js";
-export { connectRemote, type RemoteAccount, type RemoteCatalog, type RemoteSessions } from "./api/remote.js";
+export {
+  connectRemote,
+  type RemoteAccount,
+  type RemoteCatalog,
+  type RemoteSessions,
+  type RemoteUsage,
+} from "./api/remote.js";
 export type { ListOptions, Sessions, StartOptions } from "./api/sessions.js";
+export type { UsageReports } from "./api/usage.js";
 export type { SessionDetail, SessionView, Spend } from "./api/views.js";
 export type { Entry } from "./core/entries.js";
 export { ENDED, type Runtime, STATUSES, type Status } from "./core/protocol.js";
 export { DuetError } from "./core/public-errors.js";
+export type { QuotaStanding } from "./core/quotas.js";
 export type { Door } from "./core/session.js";
+export type { Figures, UsageQuery, UsageReport } from "./core/spending.js";
 export type { FileChange, ToolDetails } from "./core/tool-details.js";
 export { type Call, type Reply, type Request, Transcript, type Visit } from "./core/transcript.js";
 export { ChatLog, type ChatMessage } from "./sessions/chat-log.js";

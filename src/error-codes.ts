@@ -202,6 +202,7 @@ export const ERROR_CODES = {
   project_not_found: ["not_found", "There is no such project, or the user cannot see it.", { shareable: true }],
   project_required: ["invalid", "The catalog item names no project that manages it."],
   push_refused: ["failed", "Duet does not make this push."],
+  quota_exceeded: ["fatal", "A user, project or group has used its quota for the day, week or month.", { status: 429 }],
   rate_limited: ["denied", "The user has started too many sessions in a minute.", { status: 429 }],
   references_too_large: ["invalid", "A flow's included agents are over the size limit."],
   rejected: ["failed", "A person refused the tool call."],

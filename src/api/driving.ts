@@ -47,7 +47,7 @@ export class Driving {
    * brings nothing new joins the turn that is running, which is how a dropped client continues.
    * `beforeRetry` is called when the turn would restart a failed or stopped session, and throws to refuse that.
    */
-  async begin(id: number, request: TurnRequest, beforeRetry?: () => void): Promise<Driver> {
+  async begin(id: number, request: TurnRequest, beforeRetry?: () => unknown): Promise<Driver> {
     const { services, temporal, user } = this.caller;
     const session = await ownedSession(this.caller, id);
     if (session.user !== user.username) throw new DuetError("forbidden", `Only its owner can drive session ${id}.`);
@@ -95,7 +95,7 @@ export class Driving {
    * Starts the turn. If the request has a reply that the session is not asking for yet, resolves to that reply, to be
    * sent later.
    */
-  async #start(session: Session, request: TurnRequest, beforeRetry?: () => void): Promise<string | undefined> {
+  async #start(session: Session, request: TurnRequest, beforeRetry?: () => unknown): Promise<string | undefined> {
     const { id, status } = session;
     if (session.provisional && status === "created") return void (await this.#open(session, request));
     const [open] = nextBatch(await viewOf(this.caller, session));
@@ -103,7 +103,7 @@ export class Driving {
 
     const isNew = await this.#isNew(session, request);
     if (status === "failed" || status === "stopped") {
-      beforeRetry?.();
+      await beforeRetry?.();
       await this.#attach(session, request);
       await this.#sessions.retry(id);
       return isNew && !request.approval ? request.goal : undefined;

@@ -11,7 +11,9 @@ import { type CatalogItems, catalogItems } from "./catalog-items.js";
 import type { Backend, Caller } from "./context.js";
 import { Driving } from "./driving.js";
 import { Sessions } from "./sessions.js";
+import { countStart } from "./start-rate.js";
 import { Triggers } from "./triggers.js";
+import { UsageReports } from "./usage.js";
 
 const PING_TIMEOUT_MS = 3000;
 const CLOSE_TIMEOUT_MS = 15_000;
@@ -22,6 +24,7 @@ export class Account {
   readonly sessions: Sessions;
   readonly catalog: Catalog;
   readonly driving: Driving;
+  readonly usage: UsageReports;
   readonly #caller: Caller;
 
   constructor(caller: Caller) {
@@ -29,7 +32,13 @@ export class Account {
     this.sessions = new Sessions(caller);
     this.catalog = new Catalog(caller);
     this.driving = new Driving(caller);
+    this.usage = new UsageReports(caller);
     this.#caller = caller;
+  }
+
+  /** Counts a start against `limits.starts_per_minute`, or rejects with `rate_limited`. The HTTP doors call it. */
+  countStart(): Promise<void> {
+    return countStart(this.#caller);
   }
 
   /** Finds a project or a group that the user can see. */

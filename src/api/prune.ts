@@ -24,7 +24,11 @@ export async function prune(store: Store, cutoff: number, dryRun: boolean): Prom
       const chain = [root, ...(await store.sessions.descendants(root))];
       if (chain.some(({ status, updatedAt }) => !ENDED.includes(status) || updatedAt >= cutoff)) continue;
       const ids = chain.map(({ id }) => id);
-      if (!dryRun) await store.sessions.remove(ids, root.catalog === SHARED_CATALOG ? [] : [root.catalog]);
+      if (!dryRun) {
+        // What the sessions spent must be out of their journals before those go.
+        await store.spending.tally(ids);
+        await store.sessions.remove(ids, root.catalog === SHARED_CATALOG ? [] : [root.catalog]);
+      }
       removed.push(...ids);
     }
     before = roots.at(-1)?.id;

@@ -4,6 +4,7 @@ import { DuetError, messageOf, relayed } from "../errors.js";
 import type { Catalog } from "./catalog.js";
 import type { FollowOptions, Update } from "./follow.js";
 import type { Sessions } from "./sessions.js";
+import type { UsageReports } from "./usage.js";
 
 export type RemoteSessions = Pick<
   Sessions,
@@ -29,11 +30,14 @@ export type RemoteCatalog = Pick<
   "list" | "foundational" | "show" | "outline" | "publish" | "enable" | "disable" | "delete" | "audit"
 >;
 
+export type RemoteUsage = Pick<UsageReports, "report" | "quotas">;
+
 /** An `Account` on a server. It uses only `fetch`, so it works in a browser too. */
 export interface RemoteAccount {
   user: User;
   sessions: RemoteSessions;
   catalog: RemoteCatalog;
+  usage: RemoteUsage;
 }
 
 /** Signs in to the server at `url`. Its refusals arrive as the same `DuetError`s that a local client throws. */
@@ -70,6 +74,7 @@ export async function connectRemote(url: string, token: string): Promise<RemoteA
       delete: (itemId) => api.call("DELETE", `catalog/items/${itemId}`),
       audit: (filter) => get("audit", filter),
     },
+    usage: { report: (query) => get("usage", query), quotas: (query) => get("quotas", query) },
   };
 }
 

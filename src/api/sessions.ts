@@ -6,6 +6,7 @@ import { DuetError } from "../errors.js";
 import { type Admission, admissible, admit, newWorkflowId } from "../sessions/admit.js";
 import { authorize } from "../sessions/authorize.js";
 import { reconcile } from "../sessions/liveness.js";
+import { requireQuota } from "../sessions/quotas.js";
 import { stopSession } from "../sessions/stop.js";
 import type { SessionFilter } from "../store/sessions.js";
 import { queueRetry } from "../triggers/signals.js";
@@ -152,6 +153,7 @@ export class Sessions {
     const { services, user, token } = this.caller;
     const session = await this.#current(await ownedSession(this.caller, id));
     await authorize(services, session);
+    await requireQuota(services, session);
     if (!(await services.store.sessions.reopen(session, newWorkflowId()))) {
       throw new DuetError(
         "not_retryable",

@@ -1,7 +1,5 @@
-import { LRUCache } from "lru-cache";
 import { DuetError } from "../errors.js";
-
-const WINDOW_MS = 60_000;
+import type { Caller } from "./context.js";
 
 export class RateLimited extends DuetError {
   constructor(
@@ -12,17 +10,9 @@ export class RateLimited extends DuetError {
   }
 }
 
-/** How many sessions each user has started through this process in the last minute. */
-export class StartRate {
-  readonly #starts = new LRUCache<string, number[]>({ ttl: WINDOW_MS, ttlAutopurge: true });
-
-  constructor(private readonly limit: number) {}
-
-  count(username: string): void {
-    const now = Date.now();
-    const recent = (this.#starts.get(username) ?? []).filter((at) => at > now - WINDOW_MS);
-    const [oldest = now] = recent;
-    if (recent.length >= this.limit) throw new RateLimited(this.limit, Math.ceil((oldest + WINDOW_MS - now) / 1000));
-    this.#starts.set(username, [...recent, now]);
-  }
+/** The count is in the store, so that the limit holds across servers and restarts. */
+export async function countStart({ services: { config, store }, user }: Caller): Promise<void> {
+  const limit = config.limits.starts_per_minute;
+  const refusal = await store.startRates.count(user.username, limit);
+  if (refusal) throw new RateLimited(limit, Math.ceil(refusal.waitMs / 1000));
 }

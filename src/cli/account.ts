@@ -1,4 +1,11 @@
-import { connect, connectRemote, type Duet, type RemoteCatalog, type RemoteSessions } from "../client.js";
+import {
+  connect,
+  connectRemote,
+  type Duet,
+  type RemoteCatalog,
+  type RemoteSessions,
+  type RemoteUsage,
+} from "../client.js";
 import { DuetError } from "../errors.js";
 import type { GlobalOptions } from "./commands/declare.js";
 import { connectOptions } from "./settings.js";
@@ -11,10 +18,11 @@ export interface AccountOptions extends GlobalOptions {
 
 export type SessionsApi = RemoteSessions;
 
-/** What the `sessions` and `catalog` commands work on. */
+/** What the `sessions`, `catalog` and `usage` commands work on. */
 export interface CommandAccount {
   sessions: SessionsApi;
   catalog: RemoteCatalog;
+  usage: RemoteUsage;
   /** The installation with its operator's rights. It is absent when the command talks to a remote server. */
   local?: Duet;
 }
@@ -27,8 +35,8 @@ export async function withAccount<Result>(
   if (server) return work(await signIn(server, options));
   const local = await connect(connectOptions(options));
   try {
-    const { sessions, catalog } = options.user ? await local.as(options.user) : local;
-    return await work({ sessions, catalog, local });
+    const { sessions, catalog, usage } = options.user ? await local.as(options.user) : local;
+    return await work({ sessions, catalog, usage, local });
   } finally {
     await local.close();
   }

@@ -10,6 +10,7 @@ import { declareRun } from "./commands/run.js";
 import { declareServing } from "./commands/serving.js";
 import { declareSessions } from "./commands/sessions.js";
 import { declareSetup } from "./commands/setup.js";
+import { declareUsage } from "./commands/usage.js";
 import { EXIT } from "./exit.js";
 import { plain, say } from "./output.js";
 
@@ -35,7 +36,15 @@ const program = new Command("duet")
     ),
   );
 
-for (const declare of [declareRun, declareAuthoring, declareSessions, declareCatalog, declareServing, declareSetup])
+for (const declare of [
+  declareRun,
+  declareAuthoring,
+  declareSessions,
+  declareCatalog,
+  declareUsage,
+  declareServing,
+  declareSetup,
+])
   declare(program);
 
 // A program such as `head` closes the pipe when it has read enough. That is not a failure, and the command must go on

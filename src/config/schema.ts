@@ -4,6 +4,7 @@ import type { Budget } from "../core/session.js";
 import { mcpServerSetting } from "./mcp-server.js";
 import { modelSetting } from "./model.js";
 import { notificationSetting } from "./notification.js";
+import { quotaSetting } from "./quota.js";
 import { sandboxSetting } from "./sandbox.js";
 import { triggerSetting } from "./trigger.js";
 import { count, duration, fullPath, section, table, username, variableName, word } from "./values.js";
@@ -78,6 +79,7 @@ export const configSchema = section({
   triggers: z.preprocess((value) => value ?? [], z.array(triggerSetting)),
   notifications: z.array(notificationSetting).nullish(),
   budget: budgetSetting,
+  quotas: z.array(quotaSetting).nullish(),
   limits: section({
     steps: count.default(600),
     cycles: count.default(280),

@@ -13,8 +13,8 @@ export interface HttpEnv {
     /** This variable and the following ones are set once the caller has signed in. */
     account: Account;
     token: string;
-    /** Call it before starting a session. Throws `rate_limited` when the caller has started too many. */
-    countStart: () => void;
+    /** Call it before starting a session. Rejects with `rate_limited` when the caller has started too many. */
+    countStart: () => Promise<void>;
   };
 }
 

@@ -1,9 +1,9 @@
 import { STATUS_CODES } from "node:http";
+import { RateLimited } from "../api/start-rate.js";
 import { classify } from "../error-codes.js";
 import { DuetError } from "../errors.js";
 import { log } from "../telemetry/log.js";
 import type { HttpContext } from "./context.js";
-import { RateLimited } from "./start-rate.js";
 
 /** The error to show to the caller. An unexpected error is logged for the operator, and replaced by a general one. */
 export function presentable(error: unknown): DuetError {

@@ -5,7 +5,6 @@ import { baseUrl, type Config } from "../config/index.js";
 import { DuetError } from "../errors.js";
 import { tokenFrom } from "./browser-keys.js";
 import type { HttpEnv } from "./context.js";
-import { StartRate } from "./start-rate.js";
 
 /**
  * Checks `Host` and `Origin`, to keep out the pages of other sites. Such a site can point its own domain name at this
@@ -29,7 +28,6 @@ export function checkAddress({ env }: Config, boundHost: string): MiddlewareHand
 }
 
 export function signIn(duet: Duet): MiddlewareHandler<HttpEnv> {
-  const rate = new StartRate(duet.config.limits.starts_per_minute);
   return async (context, next) => {
     const { authorization = "", "private-token": privateToken } = context.req.header();
     const sent = /^bearer +(\S+)$/i.exec(authorization)?.[1] ?? privateToken;
@@ -39,7 +37,7 @@ export function signIn(duet: Duet): MiddlewareHandler<HttpEnv> {
     if (!account) throw new DuetError("unauthorized", "The token is not valid.");
     context.set("account", account);
     context.set("token", token);
-    context.set("countStart", () => rate.count(account.user.username));
+    context.set("countStart", () => account.countStart());
     context.header("Cache-Control", "no-store");
     context.header("X-Content-Type-Options", "nosniff");
     await next();

@@ -37,7 +37,7 @@ export function route<Params>(declaration: Route<Params>): Route {
 export function mount(app: Hono<HttpEnv>, { method, path, params, returns, starts, handle }: Route): void {
   app.on(method, path, async (context) => {
     const checked = check(params, await paramsOf(context));
-    if (starts) context.var.countStart();
+    if (starts) await context.var.countStart();
     const result = await handle(checked, context.var.account, context);
     if (result instanceof Response) return result;
     return result === undefined ? context.body(null, 204) : context.json(result, returns.status === 201 ? 201 : 200);

@@ -13,6 +13,7 @@ import { derive } from "./derive.js";
 import { type Grant, grantFor } from "./privileges.js";
 import { compileSubject } from "./program.js";
 import { setupAtStart } from "./project-setup.js";
+import { requireQuota } from "./quotas.js";
 import { chooseRuntime } from "./runtime.js";
 import type { Services } from "./services.js";
 import { findSubject, type Selector, selectorOf } from "./subject.js";
@@ -142,6 +143,7 @@ async function create(services: Services, admission: Admission): Promise<Session
   const { origin, parent, workflowId = newWorkflowId() } = admission;
   const spec = await specifyWithSetup(services, admission);
   const { username } = await services.access.user(admission.user);
+  await requireQuota(services, { user: username, container: spec.container });
   return services.store.sessions.create({ origin, workflowId, user: username, spec, parent }, checkBreadth);
 }
 

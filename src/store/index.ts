@@ -16,6 +16,8 @@ import { migrate } from "./migrations.js";
 import { OpenedMergeRequests } from "./opened-merge-requests.js";
 import { RequestStore } from "./requests.js";
 import { SessionStore } from "./sessions.js";
+import { Spending } from "./spending.js";
+import { StartRates } from "./start-rates.js";
 import { TriggerRuns } from "./trigger-runs.js";
 
 export interface Store {
@@ -29,6 +31,8 @@ export interface Store {
   answers: AnswerStore;
   catalog(scope: string): CatalogStore;
   audit: AuditStore;
+  spending: Spending;
+  startRates: StartRates;
   leases: Leases;
   inbox: Inbox;
   triggerRuns: TriggerRuns;
@@ -69,6 +73,8 @@ function storeOn(database: Database, id: string): Store {
     inbox: new Inbox(database),
     triggerRuns: new TriggerRuns(database),
     openedMergeRequests: new OpenedMergeRequests(database),
+    spending: new Spending(database),
+    startRates: new StartRates(database),
     leases: new Leases(database),
     snapshots: new Attachments(database, "checkout"),
     tokens: new Attachments(database, "token"),

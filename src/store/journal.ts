@@ -8,6 +8,7 @@ import { indexMergeRequests } from "./opened-merge-requests.js";
 import { closeRequests } from "./requests.js";
 import type { Tables } from "./schema.js";
 import { Fenced, touch } from "./sessions.js";
+import { tally } from "./tally.js";
 
 /** What changes on the session in the same transaction as an append. */
 export interface Effects {
@@ -15,6 +16,8 @@ export interface Effects {
   steps?: number;
   /** Tokens to count against the chain's budget. */
   tokens?: number;
+  /** Adds the model calls to `spending` at once, because a quota is compared with it. */
+  tally?: boolean;
   position?: Position;
   answer?: string;
 }
@@ -86,6 +89,7 @@ export class Journal {
           .set({ chain_tokens: sql`chain_tokens + ${effects.tokens}` })
           .execute();
       }
+      if (effects.tally) await tally(tx, session.id);
       return appended;
     });
   }

@@ -5,6 +5,7 @@ import type { Database } from "./database.js";
 import { addEvaluations } from "./evaluation-migration.js";
 import { addMcpRecords } from "./mcp-migration.js";
 import type { Tables } from "./schema.js";
+import { addSpending } from "./spending-migration.js";
 import { replaceBacklog } from "./trigger-migration.js";
 
 /** The column types that SQLite and PostgreSQL spell differently. */
@@ -164,6 +165,7 @@ const MIGRATIONS: readonly Migration[] = [
   },
   addEvaluations,
   addAnswers,
+  addSpending,
 ];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;

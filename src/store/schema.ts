@@ -105,6 +105,25 @@ export interface Tables {
     updated_at: number;
   };
   evaluation_runs: { evaluation_id: number; number: number; result: string };
+  /** What the model calls of one session, hour and model have used. A row stays when its session is pruned. */
+  spending: {
+    session_id: number;
+    hour: number;
+    model: string;
+    username: string;
+    container: string;
+    flow: string;
+    model_calls: number;
+    priced_calls: number;
+    input_tokens: number;
+    cached_input_tokens: number;
+    cache_write_tokens: number;
+    output_tokens: number;
+    reasoning_tokens: number;
+    cost: number;
+  };
+  tally_marks: { session_id: number; seq: number };
+  start_rates: { username: string; starts: string };
   leases: { key: string; holder: string; expires_at: number };
   settings: { key: string; value: string };
 }

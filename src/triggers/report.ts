@@ -1,4 +1,5 @@
 import { batchesOf, ENDED } from "../core/protocol.js";
+import { QUOTA_WARNING } from "../core/quotas.js";
 import type { Session } from "../core/session.js";
 import type { RunMessage, RunReport, RunStage } from "../core/trigger-protocol.js";
 import type { Discussion, TriggerRun } from "../core/triggers.js";
@@ -67,7 +68,7 @@ class RunComments {
 
     const wording = new SessionWording(session, sessionUrl(context.services.config, session.id));
     const isQuotable = (): Promise<boolean> => mayQuote(this.#store, session, discussion);
-    await this.#showStatus(wording.status(await mergeRequestsOf(this.#store, run)));
+    await this.#showStatus(wording.status(await mergeRequestsOf(this.#store, run), await this.#nearsQuota(session)));
     for (const { name, requests } of await openBatches(this.#store, sessions)) {
       await this.#post(name, async () => wording.asks(requests, await isQuotable()));
     }
@@ -113,6 +114,11 @@ class RunComments {
     });
     run.posted.push(name);
     await this.#store.triggerRuns.save(run);
+  }
+
+  async #nearsQuota({ id }: Session): Promise<boolean> {
+    if (!this.context.services.config.quotas?.length) return false;
+    return (await this.#store.journal.read(id, { kinds: ["notice"] })).some(({ code }) => code === QUOTA_WARNING);
   }
 
   /** Whether the session has finished after commenting here itself, so that its answer would say the same again. */

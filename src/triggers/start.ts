@@ -9,6 +9,7 @@ import { ignoring } from "../gitlab/http.js";
 import { type Admission, admissible, admit, newWorkflowId } from "../sessions/admit.js";
 import { authorize } from "../sessions/authorize.js";
 import { titleOf } from "../sessions/links.js";
+import { requireQuota } from "../sessions/quotas.js";
 import type { Services } from "../sessions/services.js";
 import { stopSession } from "../sessions/stop.js";
 import { log } from "../telemetry/log.js";
@@ -155,6 +156,7 @@ async function reopen(context: TriggerContext, run: TriggerRun, session: Session
   const { services } = context;
   try {
     await authorize(services, session);
+    await requireQuota(services, session);
     await services.store.sessions.reopen(session, newWorkflowId());
   } catch (error) {
     const text = `Session ${session.id} was not retried. ${reasonOf(refusalOf(error))}`;

@@ -7,6 +7,7 @@ import { inert } from "./markdown.js";
 
 const MAX_TEXT_LENGTH = 20_000;
 const HOW_TO_RETRY = "Reply `retry` to continue it.";
+const QUOTA_NEARLY_USED = "\n\nA quota on model use is nearly used up. The session's page says which.";
 const WITHHELD = "The session has seen what some readers of this thread may not, so";
 
 /** These stand in for messages that can name a catalog item, which may be private to its own project. */
@@ -16,6 +17,7 @@ const REASONS: Readonly<Record<string, string>> = {
   unknown_item: "The flow is not in the catalog, or you may not read it.",
   location: "The flow may not be used in this project.",
   access_revoked: "It is no longer allowed to run here.",
+  quota_exceeded: "A quota on model use is used up. The Usage page in Duet says which, and when it resets.",
   wait_expired: "Nobody answered in time.",
   stale_request: "That request is no longer open.",
   not_waiting: "That request is no longer open.",
@@ -51,15 +53,16 @@ export class SessionWording {
   }
 
   /** The text of the status comment. `opened` has the iids of the merge requests that the session has opened. */
-  status(opened: readonly number[]): string {
+  status(opened: readonly number[], nearsQuota: boolean): string {
     const { status, user, error } = this.session;
     const subject = `${this.#name} for \`${user}\``;
     const links = opened.length > 0 ? ` It opened ${opened.map((iid) => `!${iid}`).join(", ")}.` : "";
-    if (status === "finished") return `${subject} has finished.${links}`;
+    const warning = nearsQuota ? QUOTA_NEARLY_USED : "";
+    if (status === "finished") return `${subject} has finished.${links}${warning}`;
     if (status === "failed") return `${subject} has failed.${links}`;
     const why = error?.code === "stopped" ? inert(cut(error.message)) : error && reasonOf(error);
     if (status === "stopped") return `${subject} was stopped. ${why ?? ""}${links} ${HOW_TO_RETRY}`;
-    return `${subject} is working.${links} Reply \`stop\` to stop it.`;
+    return `${subject} is working.${links} Reply \`stop\` to stop it.${warning}`;
   }
 
   asks(batch: readonly OpenRequest[], isQuotable: boolean): string {

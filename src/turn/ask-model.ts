@@ -5,9 +5,10 @@ import { cachedShare, costText, spendOf } from "../core/usage.js";
 import type { Prompted } from "../flow/types.js";
 import type { ValueMap } from "../flow/values.js";
 import { replyId } from "../sessions/chat-log.js";
+import { charged } from "./budget.js";
 import { DraftWriter } from "./draft.js";
 import { fitRequest, lowerLimit } from "./fit-request.js";
-import { budgeted, callModel, dropReasoning, fallBack, modelInUse, pauseOrFail } from "./model-call.js";
+import { callModel, dropReasoning, fallBack, modelInUse, pauseOrFail } from "./model-call.js";
 import { renderPrompt } from "./prompt.js";
 import type { Turn } from "./turn.js";
 
@@ -62,7 +63,7 @@ export async function askModel(turn: Turn, component: Prompted, question: Questi
   const entries: EntryBody[] = instruction.map(({ text }) => ({ kind: "message", from: "engine", text }));
   entries.push({ kind: "reply", ...said, model: model.id, requestSize: request.size, ms, rejected });
   // A cycle is two of GitLab's graph steps: the model call, then its tools or the storing of its answer.
-  await journal.append(entries, { steps: rejected ? 0 : 2, tokens: budgeted(turn, reply.usage) });
+  await journal.append(entries, { steps: rejected ? 0 : 2, ...charged(turn, reply.usage) });
   turn.control.did(traceLine(reply, ms));
   return undefined;
 }

@@ -4,9 +4,10 @@ import { DuetError } from "../errors.js";
 import type { Compaction } from "../flow/types.js";
 import { tokensOfTools, totalTokens } from "../models/tokens.js";
 import { cutPrompt, largestRequest } from "../models/window.js";
+import { charged } from "./budget.js";
 import { compact } from "./compaction.js";
 import { repair, trim } from "./history.js";
-import { budgeted, callModel, modelInUse } from "./model-call.js";
+import { callModel, modelInUse } from "./model-call.js";
 import type { Turn } from "./turn.js";
 
 /** Messages are never squeezed into fewer tokens than this, since no model could work from what would be left. */
@@ -119,6 +120,6 @@ async function summarize(turn: Turn, model: Model, settings: Compaction | false,
     model: model.id,
     usage,
   } as const;
-  await turn.journal.append([entry], { tokens: budgeted(turn, usage) });
+  await turn.journal.append([entry], charged(turn, usage));
   if (edit) turn.control.did("compact the history");
 }

@@ -56,11 +56,6 @@ export async function callModel(turn: Turn, model: Model, call: Call): Promise<M
   }
 }
 
-/** The tokens to charge to the chain's budget, if it has one. */
-export function budgeted({ session }: Turn, usage: Usage | undefined): number | undefined {
-  return session.budget?.tokens && usage ? usage.inputTokens + usage.outputTokens : undefined;
-}
-
 /** Has the thread forget its reasoning so far, if that is what the provider refused. Says whether it did. */
 export async function dropReasoning({ journal, control }: Turn, error: ModelError): Promise<boolean> {
   if (!refusesReasoning(error) || !journal.thread.history.some(hasReasoning)) return false;

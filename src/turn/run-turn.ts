@@ -88,7 +88,7 @@ async function runClaimed(
   if (visit.visit === FIRST_VISIT) checkStepTools(access, program);
   const models: TurnModels = {
     open: (tags) => host.model(session, tags),
-    spendCall: () => spendCall(store.sessions, session),
+    spendCall: () => spendCall(access),
     now: resources.now,
     onPrompt: resources.onPrompt,
   };

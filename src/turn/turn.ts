@@ -44,7 +44,7 @@ export interface TurnControl {
 export interface TurnModels {
   /** The model for a component with these `model_tags`. */
   open(tags?: readonly string[]): Promise<Model>;
-  /** Counts one call against the chain's budget, and throws if that is used up. */
+  /** Counts one call against the chain's budget, and throws if that or a quota is used up. */
   spendCall(): Promise<void>;
   /** The time that prompts show. */
   now(): number;

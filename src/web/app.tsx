@@ -11,6 +11,10 @@ import { SessionsPage } from "./sessions.js";
 import { SignInPage } from "./sign-in.js";
 import { Logo } from "./ui/icon.js";
 import { Pending } from "./ui/states.js";
+import { UsagePage } from "./usage/page.js";
+import { QuotaBanner } from "./usage/quotas.js";
+
+const SECTIONS = { sessions: "Sessions", catalog: "Catalog", usage: "Usage" };
 
 export function App(): VNode {
   const [changes, setChanges] = useState(0);
@@ -38,24 +42,24 @@ function Frame(): VNode {
   // Focus moves to the top of the new page, so that the keyboard and a screen reader start there as they do after a
   // page load.
   useLayoutEffect(() => main.current?.focus({ preventScroll: true }), [address.path]);
-  const inCatalog = address.path.startsWith("catalog");
+  const section = address.path.split("/")[0] || "sessions";
   return (
     <>
       <header class="top">
         <Logo />
         <nav aria-label="Main">
-          <a href={href("sessions")} aria-current={inCatalog ? undefined : "page"}>
-            Sessions
-          </a>
-          <a href={href("catalog")} aria-current={inCatalog ? "page" : undefined}>
-            Catalog
-          </a>
+          {Object.entries(SECTIONS).map(([path, title]) => (
+            <a href={href(path)} aria-current={path === section ? "page" : undefined}>
+              {title}
+            </a>
+          ))}
         </nav>
         <span class="who">{user.username}</span>
         <button type="button" class="quiet" onClick={signOut}>
           Sign out
         </button>
       </header>
+      {section !== "usage" && <QuotaBanner page={address.path} />}
       <main ref={main} tabIndex={-1}>
         <Page key={address.path} {...address} />
       </main>
@@ -67,6 +71,7 @@ function Page({ path, query }: Address): VNode {
   const [crash] = useErrorBoundary(reportError);
   if (crash) return <Pending failure={{ message: messageOf(crash), isOutage: false }} />;
   const [, section, id] = /^([^/]*)\/?(.*)$/.exec(path) ?? [];
+  if (path === "usage") return <UsagePage query={query} />;
   if (section === "catalog") {
     return id ? <ItemPage id={id} version={query.get("version") ?? undefined} /> : <CatalogPage />;
   }

@@ -25,6 +25,29 @@ function contract(location: () => Promise<{ url?: string; dataDir: string }>) {
     expect(new Set(made.map(({ id }) => id)).size).toBe(1);
   });
 
+  test("a model call is tallied once, whoever tallies at the same time", async () => {
+    const session = await one.sessions.create(newSession({ user: "spender" }));
+    const claim = await one.journal.claim(session, "main");
+    const usage = { inputTokens: 3_000_000_000, outputTokens: 1, cost: 0.5 };
+    const reply = { thread: "main", kind: "reply", text: "\0", calls: [], model: "m", usage } as const;
+    await one.journal.append(claim, Array(600).fill(reply));
+    await Promise.all(
+      [0, 1, 2, 3].flatMap((index) => [
+        racer(index).journal.append(claim, [reply], { tally: index < 2 }),
+        racer(index).spending.catchUp(),
+      ]),
+    );
+    const filter = { since: 0, until: Date.now(), user: "spender", within: "ACME" };
+    const [day] = await two.spending.byDay("model", filter);
+    expect(day).toMatchObject({ name: "m", modelCalls: 604, inputTokens: 604 * usage.inputTokens, cost: 302 });
+    expect(await one.spending.spenders(filter)).toEqual([{ user: "spender", path: "acme/app" }]);
+  });
+
+  test("simultaneous starts cannot pass the start rate", async () => {
+    const refusals = await Promise.all([0, 1, 2, 3, 4].map((index) => racer(index).startRates.count("ana", 3)));
+    expect(refusals.filter(Boolean)).toHaveLength(2);
+  });
+
   test("an MCP record is its user's alone, is changed by one of two racers, and wakes whoever waits for it", async () => {
     const id = "an id with \0";
     const forms = (index: number) => racer(index).mcpRecords<{ by?: number }>("ana", "form");

@@ -39,6 +39,12 @@ async function expectSessionsToGoOn(setup: Parameters<typeof startDuet>[0]) {
   const { sessions } = duet.client;
   const stored = await sessions.list();
   expect(stored.map(({ goal }) => goal).sort()).toEqual([...Object.keys(SITUATIONS), "child"].sort());
+  const journaled = (await Promise.all(stored.map(({ id }) => sessions.show(id)))).map(
+    ({ usage }) => usage.inputTokens,
+  );
+  expect((await duet.client.usage.report({ since: "2020-01-01" })).total.inputTokens).toBe(
+    journaled.reduce((sum, tokens) => sum + tokens),
+  );
   for (const { id, goal } of stored) {
     await sessions.retry(id);
     if (goal !== "chained") await sessions.wait(id).then(() => sessions.approval(id, { approved: true }));

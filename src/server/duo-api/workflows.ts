@@ -216,7 +216,7 @@ async function applyStatusEvent(
   { sessions, driving }: Account,
   session: SessionView,
   event: z.infer<typeof statusEvent>,
-  countStart: () => void,
+  countStart: () => Promise<void>,
 ): Promise<SessionView> {
   const { id, status } = session;
   if (status === (event === "stop" ? "stopped" : "running")) return session;

@@ -38,7 +38,7 @@ export const startSession = mcpTool({
   async begin(input, call) {
     const place = inPlace(await placeOf(input, call));
     const run = await selected(input, call.account);
-    call.countStart();
+    await call.countStart();
     return call.account.sessions.start({ ...place, run, goal: input.goal });
   },
 });

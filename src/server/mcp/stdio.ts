@@ -22,7 +22,7 @@ export async function mcpOverStdio(who: Pick<McpCaller, "account" | "installatio
     ...who,
     signal: leaving.signal,
     // Starts are not rate-limited here, because whoever can run this command is an operator.
-    countStart: () => {},
+    countStart: async () => {},
     onWork(work) {
       const ended: Promise<unknown> = Promise.allSettled([work]).then(() => unfinished.delete(ended));
       unfinished.add(ended);

@@ -10,7 +10,7 @@ export interface McpCaller {
   account: Account;
   installation: Pick<Duet, "config" | "hasWorker" | "mcpRecords">;
   /** Call it before starting a session. It throws when the caller has started too many. */
-  countStart(): void;
+  countStart(): Promise<void>;
   /** Aborts when nobody is listening for the answer any more. */
   signal: AbortSignal;
   /** Is told of each request's work as it begins, so that the process can wait for it before it exits. */

@@ -1,0 +1,47 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { FORMULA, FORMULA_NAME, metered, organization, runAs, THREE_CALLS } from "../spending/support.js";
+import { needs } from "../support/needs.js";
+import { startServer } from "../support/server.js";
+import { flawsOf, press, shows, useBrowser } from "./browser.js";
+
+describe.runIf(needs("chromium"))("the Usage page", () => {
+  const site = useBrowser(() =>
+    startServer({ dir: organization("quotas: [{ per: user, period: month, tokens: 500 }]\n") }),
+  );
+
+  test("a warning leads to it, and it charts and exports what the person may see", async () => {
+    const { client, play } = site.server;
+    play(metered(0.25));
+    await Promise.all(["maintainer", "developer"].map((user) => runAs(client, user, THREE_CALLS)));
+    play(metered());
+    await runAs(client, "maintainer", FORMULA);
+
+    const page = await site.signedIn("maintainer", "/sessions");
+    await shows(page, "The user maintainer has used 80% or more of the quota of 500 tokens a month.");
+    await page.getByRole("link", { name: "See usage" }).click();
+    await shows(page, "400 tokens of 500 tokens a month");
+    const rows = async () => (await page.locator("tbody tr, tfoot tr").allInnerTexts()).map((row) => row.split("\t"));
+    expect((await rows()).map((cells) => [cells[0], ...cells.slice(-2)])).toEqual([
+      ["Three", "300", "$0.75"],
+      [FORMULA_NAME, "100", "unpriced"],
+      ["Total", "400", "$0.75+"],
+    ]);
+    const heights = await page.locator(".bar > div").evaluateAll((bars) => bars.map(({ style }) => style.height));
+    expect(heights).toEqual(["75%", "25%"]);
+    expect(await flawsOf(page)).toEqual([]);
+
+    await page.getByLabel("Project or group").fill("acme/app");
+    await page.keyboard.press("Enter");
+    await shows(page, "These are everyone's sessions.");
+    await page.getByRole("combobox", { name: /^By/ }).selectOption("user");
+    await page.getByRole("rowheader", { name: "developer" }).waitFor();
+    const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download CSV")]);
+    expect(readFileSync(await download.path(), "utf8")).toMatch(
+      /^\ufeffday,user,.*\n.*"developer",3,.*,0\.750000,0\n.*"maintainer",4,.*,0\.750000,1\n$/,
+    );
+    await page.setViewportSize({ width: 360, height: 700 });
+    await page.emulateMedia({ colorScheme: "dark" });
+    expect(await flawsOf(page)).toEqual([]);
+  });
+});
