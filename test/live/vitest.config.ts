@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
-import suite from "../../vitest.config.js";
+import { base } from "../../vitest.config.js";
 
 export default defineConfig({
-  test: { ...suite.test, include: ["test/live/*.test.ts"], exclude: [], testTimeout: 20 * 60_000 },
+  test: { ...base, include: ["test/live/*.test.ts"], testTimeout: 20 * 60_000 },
 });

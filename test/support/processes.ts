@@ -1,7 +1,7 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
-import { afterAll, onTestFinished, TestRunner } from "vitest";
+import { onTestFinished, TestRunner } from "vitest";
 import { tempDir } from "./files.js";
 
 export interface RunOptions {
@@ -34,7 +34,8 @@ export interface Running {
 }
 
 const startedByHooks: Running[] = [];
-afterAll(() => Promise.all(startedByHooks.map((running) => running.kill())));
+
+export const killStartedByHooks = () => Promise.all(startedByHooks.splice(0).map((running) => running.kill()));
 
 export function cleanEnv(extra: RunOptions["env"] = {}): NodeJS.ProcessEnv {
   const { PATH, HOME, TMPDIR, XDG_CACHE_HOME } = process.env;

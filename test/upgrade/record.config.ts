@@ -1,4 +1,4 @@
 import { defineConfig } from "vitest/config";
-import base from "../../vitest.config.js";
+import { base } from "../../vitest.config.js";
 
-export default defineConfig({ test: { ...base.test, include: ["test/upgrade/record.ts"] } });
+export default defineConfig({ test: { ...base, include: ["test/upgrade/record.ts"] } });
