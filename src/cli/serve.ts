@@ -33,7 +33,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const interrupted = once(interruption(), "abort");
   let started: DuetWorker | undefined;
   try {
-    const model = await checkModel(config, options.model);
+    const { id: model } = await checkModel(config, options.model);
     const env = { ...process.env, DUET_PUBLIC_URL: process.env.DUET_PUBLIC_URL || http.url };
     started = await start(options, { env, temporalPort: options.temporalPort, prepare: loadCatalog });
     const { client, temporal } = started;
@@ -59,7 +59,7 @@ export async function serve(options: ServeOptions): Promise<void> {
 }
 
 export async function worker(options: ServiceOptions & { runtime?: Runtime }): Promise<void> {
-  const model = await checkModel(await loadConfig(options), options.model);
+  const { id: model } = await checkModel(await loadConfig(options), options.model);
   const runtimes: Runtime[] = options.runtime ? [options.runtime] : ["workhorse", "ci"];
   const interrupted = once(interruption(), "abort");
   const started = await start(options, { runtimes });

@@ -4,6 +4,7 @@ import type { ConnectOptions } from "../client.js";
 import type { Config } from "../config/index.js";
 import { splitName } from "../config/model.js";
 import { duration } from "../config/values.js";
+import type { Model } from "../core/model.js";
 import { DuetError } from "../errors.js";
 import { chooseModel } from "../models/choose.js";
 import { openModel } from "../models/index.js";
@@ -14,10 +15,10 @@ export function connectOptions({ config, dataDir }: GlobalOptions): ConnectOptio
   return { config, dataDir, door: "cli", notify: say };
 }
 
-/** Resolves to the id of the model that a worker would use, without starting one or calling the model. */
-export async function checkModel(config: Config, given: string | undefined): Promise<string> {
+/** Opens the model that a worker would use. That checks its setting and its key, and sends nothing. */
+export function checkModel(config: Config, given: string | undefined): Promise<Model> {
   const { setting, baseDir } = chooseModel(config, given);
-  return (await openModel(setting, { env: config.env, baseDir })).id;
+  return openModel(setting, { env: config.env, baseDir });
 }
 
 /**

@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { findTestFiles } from "../catalog/files.js";
-import { readSettings } from "../config/index.js";
+import { loadConfig, readSettings } from "../config/index.js";
 import { DuetError } from "../errors.js";
+import { listOf } from "../flow/nearest.js";
 import type { FlowCoverage, Tally } from "../testing/flow-tests/coverage.js";
 import { formatFault } from "../testing/flow-tests/faults.js";
 import { junitXml } from "../testing/flow-tests/junit.js";
@@ -12,6 +13,7 @@ import { type CaseResult, type FlowTests, startFlowTests } from "../testing/flow
 import type { GlobalOptions } from "./commands/declare.js";
 import { EXIT, interruption } from "./exit.js";
 import { counted, paint, plain, print, say } from "./output.js";
+import { checkModel } from "./settings.js";
 
 interface TestOptions extends GlobalOptions {
   grep?: string;
@@ -20,11 +22,13 @@ interface TestOptions extends GlobalOptions {
 
 export async function test(paths: string[], options: TestOptions): Promise<number> {
   const { cases, unreadable } = await collect(paths.length > 0 ? paths : ["."], options.grep);
+  // Only the flag counts. With DUET_MODEL set for other commands, the tests still run offline.
+  const model = options.model ? await checkModel(await loadConfig(options), options.model) : undefined;
   for (const result of unreadable) show(result);
   const results = [...unreadable];
   const signal = interruption();
   for (const [config, group] of await groupByConfig(cases, options.config)) {
-    const tests = await startFlowTests({ config, notify: say });
+    const tests = await startFlowTests({ config, model, notify: say });
     try {
       await Promise.race([runAll(tests, group, results, signal), signal.aborted || once(signal, "abort")]);
       if (signal.aborted) return signal.reason;
@@ -35,6 +39,12 @@ export async function test(paths: string[], options: TestOptions): Promise<numbe
   }
   const failed = results.filter(({ faults }) => faults.length > 0).length;
   print(`\n${counted(results.length, "case")}: ${results.length - failed} passed, ${failed} failed.`);
+  if (model && !results.some(({ unscripted }) => unscripted?.length)) {
+    say(
+      `warning: ${model.id} was not asked, because it plays only agents that have no script, and no case ran one. ` +
+        "Leave an agent out of `agents`, or run `duet eval --model`, which sets every script aside.",
+    );
+  }
   if (options.junit) {
     await mkdir(dirname(options.junit), { recursive: true });
     await writeFile(options.junit, junitXml(results));
@@ -86,10 +96,11 @@ async function runAll(tests: FlowTests, cases: TestCase[], results: CaseResult[]
   }
 }
 
-function show({ file, name, faults }: CaseResult): void {
+function show({ file, name, faults, unscripted = [] }: CaseResult): void {
   const { stdout } = process;
   const verdict = faults.length > 0 ? paint(stdout, "red", "FAIL") : paint(stdout, "green", "pass");
-  stdout.write(`${verdict}  ${plain(`${file} › ${name}`)}\n`);
+  const played = unscripted.length > 0 ? ` (the model played ${listOf(unscripted, "and")})` : "";
+  stdout.write(`${verdict}  ${plain(`${file} › ${name}${played}`)}\n`);
   for (const fault of faults) print(`\n${formatFault(fault)}`);
   if (faults.length > 0) print("");
 }

@@ -75,6 +75,8 @@ export interface ScriptOptions {
 export interface ScriptedModel extends Model {
   /** The steps that no request has reached, or that have repeats left. */
   readonly unusedSteps: StepPlace[];
+  /** Whether the script names this caller, even if its steps are used up. */
+  plays(caller: ModelCaller): boolean;
 }
 
 export function loadScript(file: string): Promise<Script> {
@@ -119,6 +121,7 @@ export function scriptedModel(script: z.input<typeof scriptSchema>, options: Scr
         list.flatMap((one, index) => (used.has(one) ? [] : [{ agent, index }])),
       );
     },
+    plays: (caller) => keysFor(caller).some((key) => agents.has(key)),
     async complete(request: ModelRequest): Promise<ModelReply> {
       request.signal.throwIfAborted();
       return play(choose(request), request);

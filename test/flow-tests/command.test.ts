@@ -1,10 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { workspace } from "../cli/helpers.js";
 import { runCli } from "../support/cli.js";
 import { repoRoot, writeFiles } from "../support/files.js";
-import { agent, flow } from "../support/flows.js";
+import { agent, flow, yaml } from "../support/flows.js";
+import { startMockModel } from "../support/mock-model.js";
 
 test("what init writes validates and passes, and a broken router is pointed at", async () => {
   const { duet, cwd } = workspace({});
@@ -78,6 +79,40 @@ test("a report has each failure's place, what no case reached, and JUnit XML; a 
   const xml = readFileSync(join(cwd, "out/report.xml"), "utf8");
   expect(xml).toContain('<testsuites name="duet test" tests="3" failures="2"');
   expect(xml).toMatch(/name="left &#60;over&#62;".*\n *<failure type="unused"/);
+});
+
+test("--model plays the agents that have no script, and says when there is none", async () => {
+  const model = await startMockModel(() => ({ text: "From the model." }));
+  onTestFinished(model.close);
+  const { duet } = workspace(
+    {
+      "flow.yml": flow([agent("first"), agent("second")]),
+      "flow.test.yml": yaml({
+        flow: "flow.yml",
+        cases: [
+          { name: "live", agents: { first: ["Scripted."] }, expect: { answer: "From the model." } },
+          { name: "live and wrong", agents: { first: ["Scripted."] }, expect: { answer: "Something else." } },
+          { name: "scripted", agents: { first: ["One."], second: ["Two."] } },
+        ],
+      }),
+    },
+    model.env,
+  );
+  const flag = ["--model", model.env.DUET_MODEL];
+  const live = await duet("test", ...flag);
+  expect(live).toMatchObject({ code: 1, stderr: "" });
+  expect(live.stdout.match(/^(pass|FAIL).*/gm)).toEqual([
+    "pass  flow.test.yml › live (the model played `second`)",
+    "FAIL  flow.test.yml › live and wrong (the model played `second`)",
+    "pass  flow.test.yml › scripted",
+  ]);
+  expect(await duet("test", "--grep", "scripted", ...flag)).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining(`${model.env.DUET_MODEL} was not asked`),
+  });
+  // DUET_MODEL alone leaves the tests offline.
+  expect((await duet("test", "--grep", "live")).stdout).toContain("0 passed, 2 failed");
+  expect(model.requests).toHaveLength(2);
 });
 
 test("a folder without tests is a usage error", async () => {

@@ -31,11 +31,17 @@ export function declareAuthoring(program: Command): void {
   program
     .command("test")
     .summary("run flow tests")
-    .description("Run flow tests through the real engine, with no key and no network. Exits with 1 if any case fails.")
+    .description(
+      "Run flow tests through the real engine, with no key and no network. Exits with 1 if any case fails. " +
+        "With --model, that model plays the agents that have no script.",
+    )
     .argument("[path...]", "*.test.yml files, or directories of them (default: the current one)")
     .option("--grep <text>", "only the cases with this text in their name")
     .option("--junit <file>", "also write a JUnit XML report")
-    .addHelpText("after", examples("duet test", "duet test flows --junit report.xml"))
+    .addHelpText(
+      "after",
+      examples("duet test", "duet test flows --junit report.xml", "duet test --model anthropic:claude-sonnet-4-5"),
+    )
     .action(lazily(() => import("../test.js"), "test"));
 
   program

@@ -6,6 +6,7 @@ import { type Compiler, compilerFor } from "../../catalog/compile.js";
 import type { Account, StartOptions } from "../../client.js";
 import { configFile, readSettings } from "../../config/index.js";
 import { configSchema, type Settings } from "../../config/schema.js";
+import type { Model } from "../../core/model.js";
 import { DuetError } from "../../errors.js";
 import { loadTools } from "../../tools/plugins.js";
 import type { ToolRegistry } from "../../tools/registry.js";
@@ -23,12 +24,14 @@ import { ScriptPlayer } from "./script-player.js";
 import { Sources } from "./sources.js";
 
 const AT_ONCE = 16;
-const DEFAULT_TIMEOUT_MS = 60_000;
+const DEFAULT_TIMEOUT_MS = { scripted: 60_000, withModel: 600_000 };
 const TASK_QUEUE = "duet-test";
 
 export interface FlowTestOptions {
   /** Default: `duet.yml`, if there is one. Only its settings about how flows run are used. */
   config?: string;
+  /** Plays the agents that a case has no script for. Without it, such an agent fails its case. */
+  model?: Model;
   /** The program's own tools, as `startWorker` takes them. */
   tools?: readonly Tool[];
   /** Is called with a message when slow one-time work begins, such as a download. */
@@ -45,6 +48,8 @@ export interface CaseResult {
   observed?: Observed;
   /** Whether a session was ended by the case's `interrupt`. */
   interrupted?: boolean;
+  /** The agents that had no script, and were played by the `model` option. */
+  unscripted?: string[];
 }
 
 type StagedFlow = Pick<StartOptions, "run" | "catalog">;
@@ -77,7 +82,7 @@ export async function startFlowTests(options: FlowTestOptions = {}): Promise<Flo
       interceptTool: (tool, session) => playerOf(session).tool(tool, session.id),
       surroundings: (session) => playerOf(session).surroundings(session.id),
     });
-    return new FlowTests(worker, { compiler, tools }, scratch, players);
+    return new FlowTests(worker, { compiler, tools, model: options.model }, scratch, players);
   } catch (error) {
     await rm(scratch, { recursive: true, force: true });
     throw error;
@@ -92,7 +97,7 @@ export class FlowTests {
 
   constructor(
     private readonly worker: DuetWorker,
-    private readonly installed: { compiler: Compiler; tools: ToolRegistry },
+    private readonly installed: { compiler: Compiler; tools: ToolRegistry; model?: Model },
     private readonly scratch: string,
     private readonly players: Map<string | undefined, ScriptPlayer>,
   ) {}
@@ -127,20 +132,20 @@ export class FlowTests {
     await rm(this.scratch, { recursive: true, force: true });
   }
 
-  async #play(test: TestCase): Promise<Pick<CaseResult, "faults" | "observed" | "interrupted">> {
+  async #play(test: TestCase): Promise<Omit<CaseResult, "name" | "file" | "ms">> {
     const { client } = this.worker;
     const sources = await Sources.read(test, this.installed.compiler, client.config.catalog);
     const fixture = await CaseFixture.create(test.data, client.config, this.scratch);
     const data = fixture.withFakeUrl(test.data);
     const account = client.under(fixture.config);
     const { sessions } = account;
-    const player = new ScriptPlayer(data, fixture, sessions, this.installed.tools);
+    const player = new ScriptPlayer(data, fixture, sessions, this.installed.tools, this.installed.model);
     const model = `script:case-${++this.#begun}`;
     this.players.set(model, player);
     try {
       const target = await this.#stage(account, sources, fixture.project, data);
       const { id } = await sessions.start({ ...startOptions(data, fixture), ...target, model, taskQueue: TASK_QUEUE });
-      const { timeout = DEFAULT_TIMEOUT_MS } = data;
+      const { timeout = DEFAULT_TIMEOUT_MS[this.installed.model ? "withModel" : "scripted"] } = data;
       const signal = AbortSignal.timeout(timeout);
       try {
         await answerRequests(id, { sessions, player, signal, letsExpire: data.settings?.limits?.wait !== undefined });
@@ -148,7 +153,8 @@ export class FlowTests {
         const observation = await observe(id, { sessions, player, fixture, sources });
         this.#coverage.add(sources.root, observation.visited);
         const faults = await check(test, observation, player, fixture);
-        return { faults, observed: observation.observed, interrupted: player.interrupted.has(player.root) };
+        const interrupted = player.interrupted.has(player.root);
+        return { faults, observed: observation.observed, interrupted, unscripted: [...player.unscripted] };
       } finally {
         await sessions.stop(id);
       }

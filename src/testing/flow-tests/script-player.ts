@@ -30,6 +30,8 @@ export class ScriptPlayer {
   readonly missingScripts: MissingScript[] = [];
   /** The scripts whose `interrupt` took effect. */
   readonly interrupted = new Set<SessionScripts>();
+  /** The agents that had no script, and were played by the real model. */
+  readonly unscripted = new Set<string>();
   readonly #prompts = new Map<string, readonly Message[]>();
   readonly #scripts = new Map<number, SessionScripts>();
   /** For each parent session: its calls that start a session, in order, each with the child's id once there is one. */
@@ -41,6 +43,7 @@ export class ScriptPlayer {
     private readonly fixture: CaseFixture,
     private readonly sessions: Sessions,
     readonly tools: ToolRegistry,
+    private readonly realModel?: Model,
   ) {
     this.root = new SessionScripts(data);
     const scripted = new Set(this.root.all.flatMap(({ scripts }) => Object.keys(scripts.tools ?? {})));
@@ -73,16 +76,24 @@ export class ScriptPlayer {
 
   model(sessionId: number): Model {
     const own = this.scriptsOf(sessionId);
-    const { id, contextWindow } = own.model;
+    // In a case with an `interrupt`, the lack of a script is what marks the end.
+    const real = own.scripts.interrupt ? undefined : this.realModel;
+    const { id, contextWindow, maxOutputTokens } = real ?? own.model;
     return {
       id,
       contextWindow,
-      complete: (request) =>
-        own.model.complete(request).catch(async (error: unknown) => {
+      maxOutputTokens,
+      complete: (request) => {
+        if (real && !own.model.plays(request.caller)) {
+          this.unscripted.add(request.caller.agent);
+          return real.complete(request);
+        }
+        return own.model.complete(request).catch(async (error: unknown) => {
           if (!(error instanceof ModelError) || error.code !== "script_exhausted") throw error;
           const path = [...own.path, "agents", request.caller.agent];
           throw await this.#errorForMissing(sessionId, { path, message: error.message }, request.signal);
-        }),
+        });
+      },
     };
   }
 
