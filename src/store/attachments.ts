@@ -5,11 +5,11 @@ export interface Attachment {
   data: Uint8Array;
 }
 
-/** One replaceable blob per session: its checkout's snapshot, or its owner's encrypted token. */
+/** One replaceable blob per session: its checkout's snapshot, its owner's encrypted token, or a thread's bookmark. */
 export class Attachments {
   constructor(
     private readonly database: Database,
-    private readonly name: "checkout" | "token",
+    private readonly name: "checkout" | "token" | `bookmark ${string}`,
   ) {}
 
   async version(sessionId: number): Promise<string | undefined> {

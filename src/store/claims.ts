@@ -6,6 +6,8 @@ export interface Claim {
   session: SessionRef;
   thread: string;
   epoch: number;
+  /** The `seq` of the newest entry that was appended under this claim without waiting for the disk. */
+  unsynced?: number;
 }
 
 interface Watched {

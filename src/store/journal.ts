@@ -2,6 +2,7 @@ import { type Selectable, sql } from "kysely";
 import type { Entry, EntryBody, NewEntry } from "../core/entries.js";
 import type { Position } from "../core/protocol.js";
 import type { SessionRef } from "../core/session.js";
+import { Attachments } from "./attachments.js";
 import { type Claim, ClaimWatcher } from "./claims.js";
 import type { Database, Db } from "./database.js";
 import { indexMergeRequests } from "./opened-merge-requests.js";
@@ -20,6 +21,8 @@ export interface Effects {
   tally?: boolean;
   position?: Position;
   answer?: string;
+  /** The entries can be made again, as the result of a read can. They reach the disk with the next write. */
+  unsynced?: boolean;
 }
 
 /**
@@ -72,17 +75,17 @@ export class Journal {
   }
 
   /** Appends all of the entries or none. Rejects with `Fenced` if the claim has ended. */
-  append(
+  async append(
     claim: Claim,
     entries: readonly NewEntry[],
     effects: Effects = {},
   ): Promise<{ entries: Entry[]; steps: number }> {
     const { session } = claim;
-    return this.#progress(session, async (tx) => {
+    const work = async (tx: Db): ReturnType<typeof insert> => {
       const appended = await insert(tx, session.id, entries, effects);
       // The claim is checked after `insert` has locked the session's row. A new claim needs that lock too, so none can
       // come in between.
-      const held = await setDraft(tx, claim, null);
+      const held = await keepClaim(tx, claim, appended.step);
       if (!held) throw new Fenced(session.id);
       if (effects.tokens) {
         await touch(tx, session.rootId)
@@ -91,7 +94,11 @@ export class Journal {
       }
       if (effects.tally) await tally(tx, session.id);
       return appended;
-    });
+    };
+    if (!effects.unsynced) return this.#progress(session, work);
+    const appended = await this.database.writeUnsynced(session.rootId, work);
+    claim.unsynced = Math.max(claim.unsynced ?? 0, appended.step);
+    return appended;
   }
 
   /** Appends entries without a claim, for code that runs outside a turn. */
@@ -134,8 +141,16 @@ export class Journal {
     return (await select.execute()).map(toEntry) as Entry<Kind>[];
   }
 
-  async draft(claim: Claim, draft: Omit<Draft, "thread">): Promise<void> {
-    await this.#progress(claim.session, (tx) => setDraft(tx, claim, JSON.stringify(draft)));
+  /** Where the turns of a thread keep what they have read of it so far. */
+  bookmarks(thread: string): Attachments {
+    return new Attachments(this.database, `bookmark ${thread}`);
+  }
+
+  async draft({ session, thread, epoch }: Claim, draft: Omit<Draft, "thread">): Promise<void> {
+    const update = sql`
+      update threads set draft = ${JSON.stringify(draft)}
+      where session_id = ${session.id} and name = ${thread} and epoch = ${epoch}`;
+    await this.database.writeUnsynced(session.rootId, (tx) => update.execute(tx));
   }
 
   async drafts(id: number): Promise<Draft[]> {
@@ -161,7 +176,7 @@ async function insert(
   id: number,
   added: readonly NewEntry[],
   effects: Effects,
-): Promise<{ entries: Entry[]; steps: number }> {
+): Promise<{ entries: Entry[]; step: number; steps: number }> {
   const answered = added.flatMap((entry) => (entry.kind === "answer" ? [entry.request] : []));
   const at = Date.now();
   const { position = null, answer = null } = columns(effects);
@@ -177,17 +192,24 @@ async function insert(
   for (const entry of entries) await insertEntry(tx, id, entry);
   await indexMergeRequests(tx, id, entries);
   if (answered.length > 0) await closeRequests(tx, id, answered);
-  return { entries, steps };
+  return { entries, step, steps };
 }
 
 function columns({ position, answer }: Effects): { position?: string; answer?: string } {
   return { position: JSON.stringify(position), answer: JSON.stringify(answer) };
 }
 
-async function setDraft(tx: Db, claim: Claim, draft: string | null): Promise<boolean> {
+/**
+ * Clears the thread's draft, and says whether the claim still holds. A claim also ends if the database has crashed and
+ * lost its unsynced entry, because its turn would go on from a result that is not in the journal. That entry must come
+ * before `firstNew`, which could otherwise have taken its number.
+ */
+async function keepClaim(tx: Db, { session, thread, epoch, unsynced = 0 }: Claim, firstNew: number): Promise<boolean> {
   const { numAffectedRows } = await sql`
-    update threads set draft = ${draft}
-    where session_id = ${claim.session.id} and name = ${claim.thread} and epoch = ${claim.epoch}`.execute(tx);
+    update threads set draft = null
+    where session_id = ${session.id} and name = ${thread} and epoch = ${epoch} and (${unsynced} = 0 or exists (
+      select 1 from journal
+      where session_id = ${session.id} and seq = ${unsynced} and seq < ${firstNew} and thread = ${thread}))`.execute(tx);
   return Boolean(numAffectedRows);
 }
 

@@ -238,10 +238,10 @@ async function execute(turn: Calling, exchange: Exchange, { ref, tool, input }: 
   const ms = Math.round(performance.now() - began);
   turn.control.measured({ kind: "tool", tool: tool.name, ms, error: result.code });
   const planned: NewEntry[] = recorded.plan ? [{ thread: SHARED, kind: "plan", tasks: recorded.plan }] : [];
-  await turn.journal.append([
-    { ...result, details: cleanDetails(recorded.details, turn.journal.secrets), masked: recorded.masked, ms },
-    ...planned,
-  ]);
+  const details = cleanDetails(recorded.details, turn.journal.secrets);
+  await turn.journal.append([{ ...result, details, masked: recorded.masked, ms }, ...planned], {
+    unsynced: tool.effect === "read",
+  });
   turn.control.did(`${tool.name}: ${result.code ?? "ok"}, ${ms} ms`);
   return undefined;
 }

@@ -1,4 +1,4 @@
-import { type Entry, SHARED } from "../core/entries.js";
+import type { Entry } from "../core/entries.js";
 import { ModelError } from "../core/model.js";
 import type { TurnEnd, TurnInput } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
@@ -20,11 +20,11 @@ import { loadInstructions } from "./instructions.js";
 import { TurnJournal } from "./journal.js";
 import { endOf } from "./leave.js";
 import { showSetupNotices } from "./project-setup.js";
+import { readThread } from "./read-thread.js";
 import { resourcesOf } from "./resources.js";
 import type { SessionAccess } from "./session-access.js";
 import { withFilesAlone } from "./shared-files.js";
 import { SharedState } from "./shared-state.js";
-import { Thread } from "./thread.js";
 import { toolContext } from "./tool-context.js";
 import { checkStepTools, openToolbox } from "./toolbox.js";
 import type { Turn, TurnControl, TurnModels, TurnTools } from "./turn.js";
@@ -53,14 +53,11 @@ async function runClaimed(
   const identity = await authorize(services, session);
   const program = await resolveProgram(services, session, identity);
 
-  const thread = new Thread();
+  const { thread, shared: sharedEntries } = await readThread(store.journal, session.id, position.thread);
   const sessionUrl = await findSessionUrl(services, resources.shown.id);
   const shared = new SharedState({ config, session: resources.shown, sessionUrl, identity, program });
-  let visit: Entry<"entered"> | undefined;
-  for (const entry of await store.journal.read(session.id, { threads: [SHARED, position.thread] })) {
-    (entry.thread === SHARED ? shared : thread).apply(entry);
-    if (entry.kind === "entered" && entry.visit === position.visit) visit = entry;
-  }
+  for (const entry of sharedEntries) shared.apply(entry);
+  const visit = thread.entered.get(position.visit);
   if (!visit)
     throw new DuetError("journal_mismatch", `The journal of session ${session.id} has no visit to ${position.label}.`);
   const left = thread.left.get(position.visit);

@@ -22,7 +22,10 @@ export function isSettled({ reply, results }: Exchange): boolean {
   return results.size === reply.calls.length;
 }
 
-/** One history with a model. It is built only from journal entries, so a new attempt at a turn sees the same state. */
+/**
+ * One history with a model. It is built only from journal entries, so a new attempt at a turn sees the same state. Its
+ * fields are public and hold plain data, because `readThread` saves them.
+ */
 export class Thread {
   history: readonly Message[] = [];
   visit: Entry<"entered"> | undefined;
@@ -30,7 +33,9 @@ export class Thread {
   exchange: Exchange | undefined;
   /** The requests about the latest reply or, if the visit has no reply yet, those of the visit. */
   requests: Entry<"request">[] = [];
+  /** The answers to those requests, by the request's `seq`. */
   readonly answers = new Map<number, Entry<"answer">>();
+  readonly entered = new Map<string, Entry<"entered">>();
   readonly left = new Map<string, Entry<"left">>();
   readonly delegations: Entry<"delegated">[] = [];
   replies = 0;
@@ -53,8 +58,9 @@ export class Thread {
     switch (entry.kind) {
       case "entered":
         this.visit = entry;
+        this.entered.set(entry.visit, entry);
         this.exchange = undefined;
-        this.requests = [];
+        this.#forgetRequests();
         this.repliesInVisit = 0;
         this.rejections = [];
         break;
@@ -106,13 +112,18 @@ export class Thread {
     this.#push({ role: "assistant", text, calls, reasoning, origin });
     if (model && usage && size) this.#learn(model, { latest: { size, tokens: usage.inputTokens } });
     this.exchange = { reply, intents: new Map(), results: new Map(), delegations: new Map(), followed: false };
-    this.requests = [];
+    this.#forgetRequests();
     this.replies++;
     this.repliesInVisit++;
     this.failedCalls = 0;
     this.rejections = rejected ? [...this.rejections, rejected] : [];
     if (!rejected) this.cycles++;
     this.lastTodoWrite = calls.findLast(({ name }) => name === "todo_write")?.args ?? this.lastTodoWrite;
+  }
+
+  #forgetRequests(): void {
+    this.requests = [];
+    this.answers.clear();
   }
 
   #addNotice({ code, at, refused }: Entry<"notice">): void {

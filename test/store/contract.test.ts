@@ -1,7 +1,9 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { checkBreadth } from "../../src/access/chain-limits.js";
 import { SHARED } from "../../src/core/entries.js";
 import { openStore, type Store } from "../../src/store/index.js";
+import { readThread } from "../../src/turn/read-thread.js";
+import { Thread } from "../../src/turn/thread.js";
 import { tempDir } from "../support/files.js";
 import { needs } from "../support/needs.js";
 import { type Postgres, startPostgres } from "../support/postgres.js";
@@ -91,6 +93,42 @@ function contract(location: () => Promise<{ url?: string; dataDir: string }>) {
     await expect(two.journal.claim(session, "other")).rejects.toMatchObject({ code: "fenced" });
     expect(await one.journal.read(session.id)).toMatchObject([{ seq: 1, message: "fresh" }]);
     expect((await one.sessions.get(session.id)).answer).toBeUndefined();
+  });
+
+  test("a claim ends if a crash of the database has lost its unsynced entry", async () => {
+    const session = await one.sessions.create(newSession());
+    const claim = await one.journal.claim(session, "lead");
+    const own = (message: string) => [{ ...note(message), thread: "lead" }];
+    await one.journal.append(claim, own("read"), { unsynced: true });
+    await one.journal.append(claim, own("reply"));
+    expect([claim.unsynced, (await two.journal.read(session.id)).length]).toEqual([1, 2]);
+    // This claim remembers a third entry. Its next one would take that number, unless another writer has taken it.
+    const bereft = { ...claim, unsynced: 3 };
+    await expect(one.journal.append(bereft, own("next"))).rejects.toMatchObject({ code: "fenced" });
+    await two.journal.note(session, [note("another writer")]);
+    await expect(one.journal.append(bereft, own("next"))).rejects.toMatchObject({ code: "fenced" });
+  });
+
+  test("a thread is read on from its last compaction, and comes out as if it were read whole", async () => {
+    const session = await one.sessions.create(newSession());
+    const add = (...entries) => one.journal.note(session, entries.map((entry) => ({ thread: "lead", ...entry })));
+    const reply = { kind: "reply", text: "", calls: [{ id: "a", name: "todo_write", args: { todos: [] } }] };
+    const compacted = { kind: "compacted", edit: [{ at: 0, remove: 1, insert: [] }], summarized: false };
+    await add({ kind: "message", from: "person", text: "Old" }, note("early"), compacted, reply);
+    await readThread(one.journal, session.id, "lead");
+    await add({ kind: "result", call: "4.0", ok: true, text: "New" }, note("late"));
+
+    const whole = new Thread();
+    for (const entry of await two.journal.read(session.id, { threads: ["lead"] })) whole.apply(entry);
+    const read = vi.spyOn(two.journal, "read");
+    onTestFinished(() => read.mockRestore());
+    const { thread, shared } = await readThread(two.journal, session.id, "lead");
+    expect(await read.mock.results[0].value).toMatchObject([{ text: "New" }, { message: "late" }]);
+    expect(thread).toEqual(whole);
+    expect([thread.history.length, shared.map(({ seq }) => seq)]).toEqual([2, [2, 6]]);
+
+    await one.journal.bookmarks("lead").save(session.id, { version: "another release", data: Buffer.from("?") });
+    expect((await readThread(two.journal, session.id, "lead")).thread).toEqual(whole);
   });
 
   test("a stop that arrives after a retry leaves the new workflow alone", async () => {
