@@ -209,7 +209,9 @@ async function keepClaim(tx: Db, { session, thread, epoch, unsynced = 0 }: Claim
     update threads set draft = null
     where session_id = ${session.id} and name = ${thread} and epoch = ${epoch} and (${unsynced} = 0 or exists (
       select 1 from journal
-      where session_id = ${session.id} and seq = ${unsynced} and seq < ${firstNew} and thread = ${thread}))`.execute(tx);
+      where session_id = ${session.id} and seq = ${unsynced} and seq < ${firstNew} and thread = ${thread}))`.execute(
+    tx,
+  );
   return Boolean(numAffectedRows);
 }
 

@@ -111,7 +111,11 @@ function contract(location: () => Promise<{ url?: string; dataDir: string }>) {
 
   test("a thread is read on from its last compaction, and comes out as if it were read whole", async () => {
     const session = await one.sessions.create(newSession());
-    const add = (...entries) => one.journal.note(session, entries.map((entry) => ({ thread: "lead", ...entry })));
+    const add = (...entries) =>
+      one.journal.note(
+        session,
+        entries.map((entry) => ({ thread: "lead", ...entry })),
+      );
     const reply = { kind: "reply", text: "", calls: [{ id: "a", name: "todo_write", args: { todos: [] } }] };
     const compacted = { kind: "compacted", edit: [{ at: 0, remove: 1, insert: [] }], summarized: false };
     await add({ kind: "message", from: "person", text: "Old" }, note("early"), compacted, reply);
