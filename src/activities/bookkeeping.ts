@@ -1,5 +1,6 @@
 import { SHARED } from "../core/entries.js";
-import { type Activities, ENDED, type Ending, parseRequestId, type Question } from "../core/protocol.js";
+import { type Activities, type Ending, parseRequestId, type Question } from "../core/protocol.js";
+import { sendStops } from "../sessions/stop.js";
 import type { Host } from "../turn/host.js";
 import { announce } from "./announce.js";
 import { isOwn } from "./own-session.js";
@@ -51,12 +52,12 @@ export async function finish(host: Host, id: number, ending: Ending): ReturnType
     ms: Math.max(0, Date.now() - session.createdAt),
     error: session.status === "failed" ? session.error?.code : undefined,
   });
-  const descendants = session.status === "stopped" ? await store.sessions.descendants(session) : [];
+  if (session.status === "stopped") await sendStops(store, host.temporal);
   return {
     id,
     status: session.status,
     answer: session.answer === undefined ? null : shortened(session.answer, id),
-    running: descendants.filter(({ status }) => !ENDED.includes(status)).map(({ workflowId }) => workflowId),
+    running: [],
   };
 }
 

@@ -5,6 +5,7 @@ import type { Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { contextEnvelope } from "../flow/additional-context.js";
 import { type Admission, admit } from "../sessions/admit.js";
+import { ancestorsOf, regainDescendants } from "../sessions/ancestors.js";
 import { titleOf } from "../sessions/links.js";
 import type { Services } from "../sessions/services.js";
 import { log } from "../telemetry/log.js";
@@ -44,8 +45,14 @@ export async function preauthorize(host: Host, { request, workflowId, firstRunId
   const session = await (id === undefined
     ? admit(services, { ...admission(services, request), origin, workflowId })
     : liveSession(host, id));
+  if (!(await services.store.sessions.bindRun(session, firstRunId))) {
+    throw new DuetError("wrong_workflow", `Session ${session.id} belongs to an earlier workflow with this id.`);
+  }
   // Only a session that is retried or forked has a position already.
-  if (session.position) await announce(host, session);
+  if (session.position) {
+    await announce(host, session);
+    await regainDescendants(services.store, host.temporal, session);
+  }
   log("info", "Session started", {
     session_id: session.id,
     parent_id: session.parentId,
@@ -90,10 +97,7 @@ function describeIssue(issue: z.core.$ZodIssue): string {
 }
 
 async function describe({ config: { limits }, store }: Services, session: Session): Promise<Admitted> {
-  const { budget, parentId, rootId } = session;
-  const ancestors = await Promise.all(
-    [...new Set(parentId ? [parentId, rootId] : [])].map((id) => store.sessions.get(id)),
-  );
+  const { budget } = session;
   const overTime = budget?.seconds
     ? { at: budget.startedAt + budget.seconds * 1000, error: budgetExceeded(budget, "seconds") }
     : undefined;
@@ -106,6 +110,6 @@ async function describe({ config: { limits }, store }: Services, session: Sessio
     waitLimitMs: limits.wait,
     historyLimit: limits.history_events,
     deadline: overTime && { at: overTime.at, failure: { code: overTime.error.code, message: overTime.error.message } },
-    reportTo: ancestors.map(({ workflowId }) => workflowId),
+    ...(await ancestorsOf(store, session)),
   };
 }

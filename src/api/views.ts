@@ -1,7 +1,7 @@
 import { ENDED } from "../core/protocol.js";
 import type { Session, Subject } from "../core/session.js";
 import { type Spend, spendOf, totalSpend } from "../core/usage.js";
-import { sessionUrl } from "../sessions/links.js";
+import { sessionUrl, traceUrl } from "../sessions/links.js";
 import type { OpenRequest } from "../store/requests.js";
 import type { Backend } from "./context.js";
 
@@ -40,8 +40,7 @@ export async function viewOf({ services, temporal, uiUrl }: Backend, session: Se
     requests: await store.requests.list([session, ...live].map(({ id }) => id)),
     liveDescendants: live.length,
     webUrl: sessionUrl(config, session.id),
-    traceUrl:
-      uiUrl && `${uiUrl}/namespaces/${temporal.options.namespace}/workflows/${encodeURIComponent(session.workflowId)}`,
+    traceUrl: uiUrl && traceUrl(uiUrl, temporal.options.namespace, session),
   };
 }
 

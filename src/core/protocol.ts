@@ -110,8 +110,19 @@ export interface SessionStatus {
   children: { id: number; workflowId: string; status: Status }[];
 }
 
+/** Whom a session tells when it waits or ends: its parent, and then its root if that is another session. */
+export interface Ancestors {
+  /** Their workflow ids. */
+  reportTo: string[];
+  /** Their session ids. The histories of earlier releases lack them. */
+  ancestorIds?: number[];
+}
+
+/** Gives a session its `Ancestors` again, after one of them was retried. */
+export const ANCESTORS_SIGNAL = "ancestors";
+
 /** What a workflow needs to know of its session. */
-export interface Admitted {
+export interface Admitted extends Ancestors {
   id: number;
   title: string;
   turnQueue: string;
@@ -123,8 +134,6 @@ export interface Admitted {
   historyLimit: number;
   /** When the chain's time budget runs out, and the failure to end the session with then. */
   deadline?: { at: number; failure: Failure };
-  /** The workflows to signal when this one waits or ends, which are its parent's and its root's. */
-  reportTo: string[];
 }
 
 export interface ChildStart {
@@ -139,6 +148,8 @@ export interface ChildReport {
   workflowId: string;
   status: Status;
   requests: (Question & { thread: string })[];
+  /** The sessions that the report is for. Any other that has taken one of their workflow ids ignores it. */
+  ancestorIds?: number[];
 }
 
 export interface TurnInput {
@@ -175,6 +186,6 @@ export interface Activities {
   showRequests(sessionId: number, requests: Pick<Question, "requestId" | "kind">[]): Promise<void>;
   logIgnored(sessionId: number, messages: string[]): Promise<void>;
   halt(sessionId: number): Promise<void>;
-  /** `running` lists the workflows of a stopped session's descendants. */
+  /** `running` is empty, except in the histories of earlier releases, whose workflows told descendants of a stop. */
   finish(sessionId: number, ending: Ending): Promise<SessionResult & { running: string[] }>;
 }

@@ -99,6 +99,8 @@ export interface SessionSpec {
 export interface Session extends SessionSpec {
   id: number;
   workflowId: string;
+  /** The first run of its workflow, once that has begun. It tells the workflow from a later one with the same id. */
+  firstRunId?: string;
   /** The username of the person that the session runs for. It is the same throughout a chain. */
   user: string;
   parentId?: number;
@@ -114,3 +116,6 @@ export interface Session extends SessionSpec {
 }
 
 export type SessionRef = Pick<Session, "id" | "rootId">;
+
+/** A session in one of its workflows. A retry gives it another. */
+export type SessionWorkflow = Pick<Session, "id" | "workflowId" | "firstRunId">;

@@ -11,6 +11,7 @@ import { DuetError, relayed } from "../errors.js";
 import type { Store } from "../store/index.js";
 import type { ApprovalPayload, InputPayload } from "../workflows/payloads.js";
 import { reconcile } from "./liveness.js";
+import { workflowOf } from "./workflow.js";
 
 const ANSWER_TIMEOUT_MS = 30_000;
 
@@ -24,7 +25,7 @@ export async function deliverAnswer(
   asker: Session,
   payload: InputPayload | ApprovalPayload,
 ): Promise<string[]> {
-  const handle = temporal.workflow.getHandle(asker.workflowId);
+  const handle = workflowOf(temporal, asker);
   try {
     const settled = await temporal.withDeadline(Date.now() + ANSWER_TIMEOUT_MS, () =>
       handle.executeUpdate<string[], [unknown]>("text" in payload ? "sendInput" : "sendApproval", { args: [payload] }),

@@ -13,6 +13,12 @@ export async function findSessionUrl({ config, store }: Services, id: number): P
   return pageAt(publicUrl(config) ?? (await store.leases.holder(ADDRESS_LEASE)), id);
 }
 
+/** The session's workflow in Temporal's Web UI. With the first run, it is never a later workflow of the same id. */
+export function traceUrl(uiUrl: string, namespace: string, { workflowId, firstRunId }: Session): string {
+  const workflow = `${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(workflowId)}`;
+  return firstRunId ? `${workflow}/${firstRunId}/history` : workflow;
+}
+
 export function publicUrl({ env }: Config): string | undefined {
   return env.DUET_PUBLIC_URL ? baseUrl(env, "DUET_PUBLIC_URL") : undefined;
 }

@@ -1,11 +1,14 @@
-import { type Client, WorkflowNotFoundError } from "@temporalio/client";
-import { ENDED } from "../core/protocol.js";
+import type { Client } from "@temporalio/client";
 import type { Session } from "../core/session.js";
 import type { Store } from "../store/index.js";
+import { signalWorkflow } from "./workflow.js";
+
+const SEND_TIMEOUT_MS = 2000;
+const STOPS_AT_ONCE = 200;
 
 /**
  * Stops a session and its descendants, which may still run after it has ended. It is safe to call before a session has
- * started or after it has ended.
+ * started or after it has ended. The store alone makes the stop hold, so it works while Temporal is away.
  */
 export async function stopSession(
   store: Store,
@@ -13,17 +16,18 @@ export async function stopSession(
   session: Session,
   reason = "Stopped on request.",
 ): Promise<void> {
-  for (const one of [session, ...(await store.sessions.descendants(session))]) {
-    if (ENDED.includes(one.status)) continue;
-    const message = one === session ? reason : `Session ${session.id}, which started it, was stopped.`;
-    await temporal.workflow
-      .getHandle(one.workflowId)
-      .signal("stop", { reason: message })
-      .catch((error: unknown) => {
-        if (!(error instanceof WorkflowNotFoundError)) throw error;
-      });
-    // The workflow records the stop too. It is recorded here as well because the workflow may have no worker, or may
-    // not have been started yet.
-    await store.sessions.end(one, "stopped", { code: "stopped", message });
-  }
+  await store.stops.save(session, reason);
+  await sendStops(store, temporal);
+}
+
+/**
+ * Tells the workflows of stopped sessions to close. The reasons are people's text, so they stay in the store. A stop
+ * that Temporal does not take is kept for the next call.
+ */
+export async function sendStops(store: Store, temporal: Client): Promise<void> {
+  const sending = (await store.stops.unsent(STOPS_AT_ONCE)).map(async (stop) => {
+    await temporal.withDeadline(Date.now() + SEND_TIMEOUT_MS, () => signalWorkflow(store, temporal, stop, "stop", {}));
+    await store.stops.markSent(stop);
+  });
+  await Promise.allSettled(sending);
 }

@@ -18,6 +18,7 @@ import { RequestStore } from "./requests.js";
 import { SessionStore } from "./sessions.js";
 import { Spending } from "./spending.js";
 import { StartRates } from "./start-rates.js";
+import { Stops } from "./stops.js";
 import { TriggerRuns } from "./trigger-runs.js";
 
 export interface Store {
@@ -26,6 +27,7 @@ export interface Store {
    */
   id: string;
   sessions: SessionStore;
+  stops: Stops;
   journal: Journal;
   requests: RequestStore;
   answers: AnswerStore;
@@ -65,6 +67,7 @@ function storeOn(database: Database, id: string): Store {
   return {
     id,
     sessions: new SessionStore(database),
+    stops: new Stops(database),
     journal: new Journal(database),
     requests: new RequestStore(database),
     answers: new AnswerStore(database),

@@ -6,6 +6,7 @@ import { addEvaluations } from "./evaluation-migration.js";
 import { addMcpRecords } from "./mcp-migration.js";
 import type { Tables } from "./schema.js";
 import { addSpending } from "./spending-migration.js";
+import { addRunsAndStops } from "./stops-migration.js";
 import { replaceBacklog } from "./trigger-migration.js";
 
 /** The column types that SQLite and PostgreSQL spell differently. */
@@ -166,6 +167,7 @@ const MIGRATIONS: readonly Migration[] = [
   addEvaluations,
   addAnswers,
   addSpending,
+  addRunsAndStops,
 ];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;

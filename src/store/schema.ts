@@ -10,6 +10,7 @@ export interface Tables {
      */
     origin: string | null;
     workflow_id: string;
+    first_run_id: string | null;
     username: string;
     container: string;
     name: string;
@@ -124,6 +125,7 @@ export interface Tables {
   };
   tally_marks: { session_id: number; seq: number };
   start_rates: { username: string; starts: string };
+  unsent_stops: { session_id: number; workflow_id: string; first_run_id: string | null };
   leases: { key: string; holder: string; expires_at: number };
   settings: { key: string; value: string };
 }

@@ -3,6 +3,7 @@ import { ENDED, type Failure, type Status } from "../core/protocol.js";
 import type { Budget, Session, SessionRef, SessionSpec } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import type { Database, Db } from "./database.js";
+import { below, fence, lock, lockFamily, saveEnding, stopDescendants } from "./endings.js";
 import type { Tables } from "./schema.js";
 import { decodeSpec, encodeSpec } from "./stored-spec.js";
 
@@ -151,8 +152,7 @@ export class SessionStore {
       .where("root_id", "=", session.rootId)
       .orderBy("id")
       .execute();
-    const inside = new Set<number | null>([session.id]);
-    return chain.filter((row) => inside.has(row.parent_id) && inside.add(row.id)).map(toSession);
+    return below(session.id, chain).map(toSession);
   }
 
   async amend(session: SessionRef, changes: Partial<SessionSpec>): Promise<void> {
@@ -162,6 +162,18 @@ export class SessionStore {
       await touch(tx, session.id)
         .set({ spec: encodeSpec(amended), name: nameOf(amended) })
         .execute();
+    });
+  }
+
+  /** Ties the session to the first run of its workflow. Resolves to false if another run has it already. */
+  bindRun({ id, workflowId }: SessionRun, firstRunId: string): Promise<boolean> {
+    return this.database.write(undefined, async (tx) => {
+      const bound = await touch(tx, id)
+        .set({ first_run_id: firstRunId })
+        .where("workflow_id", "=", workflowId)
+        .where((where) => where("first_run_id", "is", null).or("first_run_id", "=", firstRunId))
+        .executeTakeFirst();
+      return bound.numUpdatedRows > 0;
     });
   }
 
@@ -178,24 +190,17 @@ export class SessionStore {
 
   /**
    * Ends a session unless it has ended already, and returns it. With `only`, it is ended only if it has one of those
-   * statuses.
+   * statuses. A session that ends as stopped takes its descendants with it.
    */
   end(session: SessionRun, status: Status, error?: Failure, only?: readonly Status[]): Promise<Session> {
     const { id } = session;
     return this.database.write(session.rootId, async (tx) => {
-      const ended = await touch(tx, id)
-        .set({ status, error: error ? JSON.stringify(error) : null })
-        .where("workflow_id", "=", session.workflowId)
-        .where("status", only ? "in" : "not in", only ?? ENDED)
-        .executeTakeFirst();
-      if (ended.numUpdatedRows > 0) {
-        await fence(tx, id);
-        await tx.deleteFrom("requests").where("session_id", "=", id).execute();
-        await tx.deleteFrom("client_calls").where("session_id", "=", id).execute();
-        // The owner's token is always deleted. The snapshot of edits is kept unless the session finished, since a retry
-        // needs it.
-        const attachments = tx.deleteFrom("attachments").where("session_id", "=", id);
-        await (status === "finished" ? attachments : attachments.where("name", "=", "token")).execute();
+      const descendants = status === "stopped" ? await lockFamily(tx, session) : [];
+      const row = await lock(tx, id);
+      const mayEnd = only ? only.includes(row.status as Status) : !ENDED.includes(row.status as Status);
+      if (mayEnd && row.workflow_id === session.workflowId) {
+        await saveEnding(tx, id, status, error);
+        await stopDescendants(tx, id, descendants);
       }
       return toSession(await tx.selectFrom("sessions").selectAll().where("id", "=", id).executeTakeFirstOrThrow());
     });
@@ -205,7 +210,7 @@ export class SessionStore {
   reopen(session: SessionRef, workflowId: string): Promise<boolean> {
     return this.database.write(session.rootId, async (tx) => {
       const result = await touch(tx, session.id)
-        .set({ status: "created", workflow_id: workflowId, error: null, halted: 0, steps: 0 })
+        .set({ status: "created", workflow_id: workflowId, first_run_id: null, error: null, halted: 0, steps: 0 })
         .where("status", "in", ["failed", "stopped"])
         .executeTakeFirst();
       return result.numUpdatedRows > 0;
@@ -262,11 +267,6 @@ async function lockParent(tx: Db, id: number): Promise<void> {
   if (row?.halted !== 0 && row?.status !== "finished") throw new Fenced(id);
 }
 
-async function fence(tx: Db, id: number): Promise<void> {
-  await touch(tx, id).set({ halted: 1 }).execute();
-  await tx.updateTable("threads").set({ epoch: sql`epoch + 1`, draft: null }).where("session_id", "=", id).execute();
-}
-
 async function byOrigin(db: Db, origin: string): Promise<Session | undefined> {
   const row = await db.selectFrom("sessions").selectAll().where("origin", "=", origin).executeTakeFirst();
   return row && toSession(row);
@@ -281,6 +281,7 @@ function toSession(row: Selectable<Tables["sessions"]>): Session {
     ...decodeSpec(row.spec),
     id: row.id,
     workflowId: row.workflow_id,
+    firstRunId: row.first_run_id ?? undefined,
     user: row.username,
     parentId: row.parent_id ?? undefined,
     rootId: row.root_id ?? row.id,

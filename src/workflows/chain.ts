@@ -1,25 +1,69 @@
-import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
+import { HandlerUnfinishedPolicy, WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
 import {
   CancellationScope,
   type ChildWorkflowHandle,
   condition,
+  defineSignal,
   getExternalWorkflowHandle,
+  setHandler,
   startChild,
   type Workflow,
   workflowInfo,
 } from "@temporalio/workflow";
-import { type ChildReport, type ChildStart, ENDED, WORKFLOW_TYPE } from "../core/protocol.js";
+import {
+  ANCESTORS_SIGNAL,
+  type Ancestors,
+  type ChildReport,
+  type ChildStart,
+  ENDED,
+  WORKFLOW_TYPE,
+} from "../core/protocol.js";
 import { childSignal } from "./messages.js";
 import type { SessionState } from "./state.js";
 
 const FIRST_CHECK_MS = 5000;
 const LONGEST_CHECK_MS = 300_000;
 
+/** Listens to the other sessions of the chain. A signal that comes before this session is admitted waits for that. */
+export function handleChainSignals(state: SessionState): void {
+  const options = { unfinishedPolicy: HandlerUnfinishedPolicy.ABANDON };
+  const admission = (): Promise<void> =>
+    CancellationScope.nonCancellable(() => condition(() => state.session !== undefined));
+
+  async function hearDescendant(report: ChildReport): Promise<void> {
+    if (!Array.isArray(report?.requests)) return;
+    if (Array.isArray(report.ancestorIds)) {
+      if (!state.session) await admission();
+      const ownId = state.session?.id ?? Number.NaN;
+      if (!report.ancestorIds.includes(ownId)) return;
+      // This is how a retried session learns of the children that its earlier workflow started.
+      if (report.ancestorIds[0] === ownId && !state.children.includes(report.id)) state.children.push(report.id);
+    }
+    state.progressed = true;
+    state.reports = state.reports.filter(({ id }) => id !== report.id);
+    if (state.children.includes(report.id) || report.requests.length > 0) state.reports.push(report);
+  }
+
+  async function followAncestors(ancestors: Ancestors): Promise<void> {
+    if (!Array.isArray(ancestors?.reportTo) || !ancestors.reportTo.every((id) => typeof id === "string")) return;
+    if (!state.session) await admission();
+    if (state.session)
+      Object.assign(state.session, { reportTo: ancestors.reportTo, ancestorIds: ancestors.ancestorIds });
+    await reportUp(state);
+  }
+
+  setHandler(childSignal, hearDescendant, options);
+  setHandler(defineSignal<[Ancestors]>(ANCESTORS_SIGNAL), followAncestors, options);
+}
+
 /** Starts the workflow of a child session, which the turn has already checked and stored. A second start does nothing. */
 export async function startSession(state: SessionState, child: ChildStart): Promise<void> {
   const { id, workflowId } = child;
-  state.children.push(id);
-  state.reports.push({ id, workflowId, status: "running", requests: [] });
+  // The child of a retried session may be running already, and may have reported.
+  if (!state.children.includes(id)) {
+    state.children.push(id);
+    state.reports.push({ id, workflowId, status: "running", requests: [] });
+  }
   await state.whileBusy(() => startSessionWorkflow(child));
 }
 
@@ -61,6 +105,7 @@ export async function reportUp(state: SessionState): Promise<void> {
     workflowId: workflowInfo().workflowId,
     status: state.status,
     requests: state.ending ? [] : state.open.map(({ expiresAt: _, ...request }) => request),
+    ancestorIds: state.session.ancestorIds,
   };
   await Promise.all(state.session.reportTo.map((to) => signalQuietly(state, to, childSignal.name, report)));
 }

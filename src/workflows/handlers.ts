@@ -1,8 +1,7 @@
 import { ApplicationFailure, setHandler } from "@temporalio/workflow";
-import { reportUp, signalQuietly } from "./chain.js";
+import { handleChainSignals, reportUp, signalQuietly } from "./chain.js";
 import {
   approvalSignal,
-  childSignal,
   inputSignal,
   sendApprovalUpdate,
   sendInputUpdate,
@@ -43,12 +42,7 @@ export function handleMessages(state: SessionState): void {
     state.end({ status: "stopped", error: { code: "stopped", message: given || "Stopped on request." } });
   });
 
-  setHandler(childSignal, (report) => {
-    if (!Array.isArray(report?.requests)) return;
-    state.progressed = true;
-    state.reports = state.reports.filter(({ id }) => id !== report.id);
-    if (state.children.includes(report.id) || report.requests.length > 0) state.reports.push(report);
-  });
+  handleChainSignals(state);
 
   setHandler(statusQuery, () => ({
     id: state.session?.id ?? null,

@@ -7,6 +7,7 @@ import {
   condition,
   continueAsNew,
   isCancellation,
+  patched,
   setCurrentDetails,
   sleep,
   TemporalFailure,
@@ -34,6 +35,11 @@ export async function duoSession(request: unknown, carried?: Carried): Promise<S
     localActivities("Check the user and the flow").preauthorize({ request, workflowId, firstRunId }),
   ).catch((error: unknown) => fail(failureOf(error)));
   const { session } = state;
+
+  // A turn hears of a cancellation only with its next heartbeat. Ending at once halts it in the store before that.
+  CancellationScope.current().cancelRequested.catch((error: unknown) => {
+    if (patched("cancellation-halts-at-once")) state.end(endingOf(error));
+  });
 
   const walk = new Walk(state, session);
   const work = new CancellationScope();
@@ -100,14 +106,19 @@ async function end(
     await Promise.all([reportUp(state), ...running.map((child) => signalQuietly(state, child, stopSignal.name, stop))]);
     return result;
   } catch (error) {
-    // The ending could not be saved. The workflow fails with it, and a later read of the session copies it to the store.
+    // The ending could not be saved. The workflow fails with it, and a sweep copies it to the store.
     return fail(ending.status === "failed" && ending.error ? ending.error : failureOf(error));
   }
 }
 
 function endingOf(error: unknown): Ending {
-  if (!isCancellation(error)) return { status: "failed", error: failureOf(error) };
-  return { status: "stopped", error: { code: "cancelled", message: "The workflow was cancelled in Temporal." } };
+  if (isCancellation(error)) {
+    return { status: "stopped", error: { code: "cancelled", message: "The workflow was cancelled in Temporal." } };
+  }
+  const failure = failureOf(error);
+  // A stop is saved in the store first, so a turn can meet it there before the signal arrives.
+  const wasStopped = failure.code === "stopped" && patched("stop-found-in-the-store");
+  return { status: wasStopped ? "stopped" : "failed", error: failure };
 }
 
 function failureOf(error: unknown): Failure {
