@@ -1,7 +1,5 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Checkouts, sandboxSetting, type Workspace } from "../src/workspace/index.js";
 import { median, type Row, timed } from "./measure.js";
@@ -10,58 +8,53 @@ const FILES = 20_000;
 const COMMITS = 2_000;
 const FILES_PER_COMMIT = 10;
 const LINES = 60;
-const ROUNDS = 5;
+const ROUNDS = 3;
 
 /**
  * How much sooner a session has read its first file than `git clone` finishes. The clone goes through git's transport
  * but over no network, which is its best case. Snapshots are kept in memory, which spares a turn one indexed read of
  * the store. Rounds are interleaved, and medians compared.
  */
-export async function checkoutBench(): Promise<Row[]> {
-  const base = mkdtempSync(join(tmpdir(), "duet-bench-"));
-  try {
-    const url = generateRepository(join(base, "remote.git"));
-    const saved = new Map<number, { version: string; data: Uint8Array }>();
-    const checkouts = new Checkouts({
-      dataDir: join(base, "data"),
-      sandbox: sandboxSetting.parse({}),
-      hidden: [],
-      snapshots: {
-        version: async (id) => saved.get(id)?.version,
-        load: async (id) => saved.get(id),
-        save: async (id, snapshot) => void saved.set(id, snapshot),
-      },
+export async function checkoutBench(base: string): Promise<Row[]> {
+  const url = generateRepository(join(base, "remote.git"));
+  const saved = new Map<number, { version: string; data: Uint8Array }>();
+  const checkouts = new Checkouts({
+    dataDir: join(base, "data"),
+    sandbox: sandboxSetting.parse({}),
+    hidden: [],
+    snapshots: {
+      version: async (id) => saved.get(id)?.version,
+      load: async (id) => saved.get(id),
+      save: async (id, snapshot) => void saved.set(id, snapshot),
+    },
+  });
+  const startTurn = async (sessionId: number): Promise<Workspace> => {
+    const workspace = await checkouts.open({
+      sessionId,
+      repository: { url },
+      author: { name: "Bench", email: "bench@example.com" },
+      authorizePush: async () => {},
+      signal: new AbortController().signal,
+      notify: console.warn,
     });
-    const startTurn = async (sessionId: number): Promise<Workspace> => {
-      const workspace = await checkouts.open({
-        sessionId,
-        repository: { url },
-        author: { name: "Bench", email: "bench@example.com" },
-        authorizePush: async () => {},
-        signal: new AbortController().signal,
-        notify: console.warn,
-      });
-      await workspace.readFile(pathOf(0));
-      return workspace;
-    };
-    await (await startTurn(1)).writeFile("notes.txt", "An uncommitted edit.\n");
+    await workspace.readFile(pathOf(0));
+    return workspace;
+  };
+  await (await startTurn(1)).writeFile("notes.txt", "An uncommitted edit.\n");
 
-    const [clones, sessions, turns]: [number[], number[], number[]] = [[], [], []];
-    for (let round = 0; round < ROUNDS; round++) {
-      clones.push(await timed(() => execFileSync("git", ["clone", "--quiet", url, join(base, `clone-${round}`)])));
-      sessions.push(await timed(() => startTurn(round + 2)));
-      turns.push(await timed(() => startTurn(1)));
-    }
-    const row = (name: string, times: number[], atLeast: number): Row => ({
-      name: `${name}, against a fresh clone`,
-      ratio: median(clones) / median(times),
-      atLeast,
-      detail: `${median(times).toFixed(1)} ms against ${median(clones).toFixed(0)} ms`,
-    });
-    return [row("A resumed turn", turns, 50), row("A second session", sessions, 2)];
-  } finally {
-    rmSync(base, { recursive: true, force: true });
+  const [clones, sessions, turns]: [number[], number[], number[]] = [[], [], []];
+  for (let round = 0; round < ROUNDS; round++) {
+    clones.push(await timed(() => execFileSync("git", ["clone", "--quiet", url, join(base, `clone-${round}`)])));
+    sessions.push(await timed(() => startTurn(round + 2)));
+    turns.push(await timed(() => startTurn(1)));
   }
+  const row = (name: string, times: number[], atLeast: number): Row => ({
+    name: `${name}, against a fresh clone`,
+    ratio: median(clones) / median(times),
+    atLeast,
+    detail: `${median(times).toFixed(1)} ms against ${median(clones).toFixed(0)} ms`,
+  });
+  return [row("A resumed turn", turns, 50), row("A second session", sessions, 2)];
 }
 
 /** Files of about 2 KB. Each commit after the first changes one line in each of a few of them. */

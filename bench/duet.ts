@@ -1,32 +1,26 @@
 import { EventEmitter } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { SessionView } from "../dist/client.js";
-import { type DuetWorker, type Model, type ModelRequest, startWorker } from "../dist/worker.js";
-import { message, model, TOOL, tool } from "./workload.js";
+import { type DuetWorker, startWorker } from "../dist/worker.js";
+import { BARE_ENV } from "./command.js";
+import { modelFor, type Work } from "./model.js";
+import { TOOL, tool } from "./workload.js";
 
 const FLOW = 1;
-const SUBAGENT_LATENCY_MS = 200;
-/** Holds 100 steps, but not 1,000. */
-export const WINDOWS = { large: 200_000, small: 32_000 };
-
-/** A session's goal, which tells the model what to do. */
-export interface Work {
-  steps?: number;
-  subagents?: number;
-  contextWindow?: number;
-}
 
 export interface BenchDuet {
   worker: DuetWorker;
-  dataDir: string;
-  /** Emits `call` whenever the model is called. */
-  calls: EventEmitter;
-  /** Runs a saved flow to its end, through the public client. */
+  /** What another client needs to reach the same installation. */
+  options: { config: string; dataDir: string; env: NodeJS.ProcessEnv };
+  /** The events of `modelFor`. */
+  model: EventEmitter;
+  /** Starts a saved flow, through the public client. */
+  start(work: Work): Promise<SessionView>;
+  /** Runs that flow until the client sees it finished. */
   session(work: Work): Promise<SessionView>;
   /** Starts a chat, and returns when it waits for a person. */
-  chat(): Promise<SessionView>;
+  chat(work?: Work): Promise<SessionView>;
 }
 
 const agent = (name: string, fields: object): object => ({
@@ -57,58 +51,39 @@ const flow = {
   },
 };
 
-/** A worker with its embedded Temporal and SQLite in `dir`. Only the limits on steps and cycles are raised. */
-export async function benchDuet(dir: string): Promise<BenchDuet> {
-  mkdirSync(dir, { recursive: true });
-  const [config, dataDir] = [join(dir, "duet.yml"), join(dir, "data")];
-  writeFileSync(config, "limits: { steps: 10000, cycles: 5000 }");
-  const calls = new EventEmitter();
+/**
+ * A worker with its embedded Temporal in `dir`, on SQLite unless `databaseUrl` is given. Only the limits on steps and
+ * cycles are raised.
+ */
+export async function benchDuet(dir: string, databaseUrl?: string): Promise<BenchDuet> {
+  const env = { ...BARE_ENV, DUET_DATABASE_URL: databaseUrl };
+  const options = { config: join(dir, "duet.yml"), dataDir: join(dir, "data"), env };
+  writeFileSync(options.config, "limits: { steps: 10000, cycles: 5000 }");
+  const model = new EventEmitter().setMaxListeners(0);
   const worker = await startWorker({
-    config,
-    dataDir,
-    env: { PATH: process.env.PATH, HOME: process.env.HOME },
-    model: ({ goal }) => modelFor(JSON.parse(goal), calls),
-    interceptTool: (real) => ({ ...real, run: tool }),
+    ...options,
+    model: ({ goal }) => modelFor(JSON.parse(goal), model),
+    interceptTool(real, { goal }) {
+      const { writes, resultBytes }: Work = JSON.parse(goal);
+      return { ...real, effect: writes ? "write" : "read", run: () => tool(resultBytes) };
+    },
   });
   const { sessions, catalog } = worker.client;
   await catalog.publish({ file: "bench.yml", source: JSON.stringify(flow) });
 
-  const run = async (
-    selector: { flow: number } | { agent: string },
-    work: Work,
-    status: string,
-  ): Promise<SessionView> => {
-    const session = await sessions.wait((await sessions.start({ run: selector, goal: JSON.stringify(work) })).id);
+  const start = (work: Work, run: { flow: number } | { agent: string } = { flow: FLOW }): Promise<SessionView> =>
+    sessions.start({ run, goal: JSON.stringify(work) });
+  const until = async (status: string, { id }: SessionView): Promise<SessionView> => {
+    const session = await sessions.wait(id);
     if (session.status !== status) throw new Error(`A session ended as ${session.status}: ${session.error?.message}`);
     return session;
   };
   return {
     worker,
-    dataDir,
-    calls,
-    session: (work) => run({ flow: FLOW }, work, "finished"),
-    chat: () => run({ agent: "chat" }, {}, "input_required"),
-  };
-}
-
-function modelFor({ steps = 0, subagents = 0, contextWindow = WINDOWS.large }: Work, calls: EventEmitter): Model {
-  const say = async ({ caller }: ModelRequest): ReturnType<typeof model> => {
-    if (caller.purpose === "summary") return { text: message(), calls: [] };
-    if (subagents === 0) return model(caller.replies, steps);
-    await sleep(SUBAGENT_LATENCY_MS);
-    const length = caller.agent === "lead" && caller.replies === 0 ? subagents : 0;
-    const args = { subagent_name: "helper", prompt: "Help." };
-    return {
-      text: message(),
-      calls: Array.from({ length }, (_, index) => ({ id: `call_${index}`, name: "delegate_task", args })),
-    };
-  };
-  return {
-    id: "bench",
-    contextWindow,
-    async complete(request) {
-      calls.emit("call");
-      return { ...(await say(request)), cutOff: false, usage: { inputTokens: 1000, outputTokens: 500 } };
-    },
+    options,
+    model,
+    start,
+    session: async (work) => until("finished", await start(work)),
+    chat: async (work = {}) => until("input_required", await start(work, { agent: "chat" })),
   };
 }

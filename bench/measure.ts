@@ -1,6 +1,7 @@
 export interface Row {
   name: string;
   ratio: number;
+  /** A row with neither bound has no target, and is only shown. */
   atLeast?: number;
   atMost?: number;
   /** The two sides of the ratio. */

@@ -39,7 +39,7 @@ async function read(dir: string): Promise<Reading[]> {
   const duet = await benchDuet(dir);
   const readings: Reading[] = [];
   for (const more of [FEW, MANY - FEW]) {
-    await pooled(more, 50, duet.chat);
+    await pooled(more, 50, () => duet.chat());
     // Temporal's own queues drain first.
     await sleep(5000);
     const { time } = await interleaved(31, { time: () => timed(() => duet.session({ steps: 10 })) }, 10);

@@ -4,8 +4,8 @@ export const MESSAGE_BYTES = 2048;
 export const TOOL = "get_project";
 
 /** Random, so that nothing gains from compressing it or sharing it. */
-export function message(): string {
-  return randomBytes(MESSAGE_BYTES).toString("base64").replace(/[+/]/g, " ").slice(0, MESSAGE_BYTES);
+export function message(bytes = MESSAGE_BYTES): string {
+  return randomBytes(bytes).toString("base64").replace(/[+/]/g, " ").slice(0, bytes);
 }
 
 export interface Said {
@@ -19,6 +19,6 @@ export async function model(replies: number, steps: number): Promise<Said> {
   return { text: message(), calls };
 }
 
-export async function tool(): Promise<string> {
-  return message();
+export async function tool(bytes?: number): Promise<string> {
+  return message(bytes);
 }

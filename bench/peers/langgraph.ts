@@ -1,14 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
-import { END, MessagesDeltaValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
-import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
-import type Sqlite from "better-sqlite3";
+import {
+  type BaseCheckpointSaver,
+  END,
+  MessagesDeltaValue,
+  START,
+  StateGraph,
+  StateSchema,
+} from "@langchain/langgraph";
 import { model, tool } from "../workload.js";
 
-/** LangGraph JS at its best: delta checkpoints on SQLite, each on disk before the next step. */
-export function langGraph(database: Sqlite.Database): (steps: number) => Promise<void> {
-  database.pragma("journal_mode = WAL");
-  database.pragma("synchronous = FULL");
+/** LangGraph JS at its best: delta checkpoints, each on disk before the next step. */
+export function langGraph(checkpointer: BaseCheckpointSaver): (steps: number) => Promise<void> {
   const graph = new StateGraph(new StateSchema({ messages: MessagesDeltaValue }))
     .addNode("model", async ({ messages }, { configurable }) => {
       const { text, calls } = await model((messages.length - 1) / 2, configurable?.steps);
@@ -21,7 +24,7 @@ export function langGraph(database: Sqlite.Database): (steps: number) => Promise
     .addEdge(START, "model")
     .addConditionalEdges("model", ({ messages }) => ((messages.at(-1) as AIMessage).tool_calls?.length ? "tool" : END))
     .addEdge("tool", "model")
-    .compile({ checkpointer: new SqliteSaver(database) });
+    .compile({ checkpointer });
 
   return async (steps) => {
     const config = {

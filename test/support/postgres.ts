@@ -27,8 +27,11 @@ export function postgresBinDir(): string | undefined {
   return initdb && dirname(initdb);
 }
 
-/** A real, empty PostgreSQL server on loopback. Start one in `beforeAll`, behind `needs("postgres")`. */
-export async function startPostgres(): Promise<Postgres> {
+/**
+ * A real, empty PostgreSQL server on loopback. Start one in `beforeAll`, behind `needs("postgres")`. Its commits wait for
+ * the disk only with `fsync`.
+ */
+export async function startPostgres({ fsync = false } = {}): Promise<Postgres> {
   const bin = postgresBinDir();
   if (!bin) throw new Error("PostgreSQL is not installed.");
   const dir = mkdtempSync(join(tmpdir(), "duet-postgres-"));
@@ -40,7 +43,7 @@ export async function startPostgres(): Promise<Postgres> {
   const setup = ["--pgdata=.", "--username=duet", "--auth=trust", "--encoding=UTF8", "--no-sync"];
   await promisify(execFile)(join(bin, "initdb"), setup, options);
   const { grpc: port } = await choosePorts(0, { ui: false });
-  const settings = ["-D", dir, "-h", "127.0.0.1", "-p", `${port}`, "-k", "", "-F"];
+  const settings = ["-D", dir, "-h", "127.0.0.1", "-p", `${port}`, "-k", "", "-c", `fsync=${fsync}`];
   const server = spawn(join(bin, "postgres"), settings, { ...options, stdio: "ignore" });
   const exited = once(server, "exit");
   const kill = () => server.kill("SIGQUIT");
