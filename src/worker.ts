@@ -145,8 +145,9 @@ function createWorker(
     maxConcurrentActivityTaskExecutions: limits.turn_slots,
     // Subagents start here without a round trip each, while there are free slots.
     maxEagerActivityReservationsPerWorkflowTask: 20,
-    // A waiting session that falls out of the cache costs no memory, and its short history replays quickly.
-    maxCachedWorkflows: 200,
+    // This holds the workflows of all running turns. A waiting session that falls out of the cache costs no memory, and
+    // its short history replays quickly.
+    maxCachedWorkflows: 1000,
     // This sets how soon another worker takes over a dead one's workflows.
     stickyQueueScheduleToStartTimeout: "1s",
     // Activities pace their own heartbeats, so the SDK need not hold them back.
