@@ -1,4 +1,5 @@
 import type { Selectable } from "kysely";
+import { LRUCache } from "lru-cache";
 import semver from "semver";
 import type { AgentDefinition, CatalogReference, Visibility } from "../flow/types.js";
 import type { Database, Db } from "./database.js";
@@ -45,17 +46,28 @@ export interface Consumer {
   fromFile: boolean;
 }
 
+/** What was read of released versions, by their ids. A version never changes, and its id is never used again. */
+export class VersionCache {
+  readonly contents = new LRUCache<number, { scope: string; version: Version }>({
+    maxSize: 20_000_000,
+    sizeCalculation: ({ version }) => version.source.length + 1,
+  });
+  readonly dependencies = new LRUCache<number, readonly CatalogReference[]>({ max: 1000 });
+}
+
 /** Reads and writes the rows of one catalog. It checks nothing, because the rules are in `catalog/`. */
 export class CatalogStore {
   constructor(
     private readonly database: Database,
     readonly scope: string,
+    private readonly cache: VersionCache,
     private readonly db: Db = database.db,
   ) {}
 
   /** Runs `work` in a transaction, while no other change to any catalog is running. */
   change<T>(work: (catalog: CatalogStore) => Promise<T>): Promise<T> {
-    return this.database.exclusively((tx) => work(new CatalogStore(this.database, this.scope, tx)));
+    // The transaction has a cache of its own, because a version that it releases may yet be rolled back.
+    return this.database.exclusively((tx) => work(new CatalogStore(this.database, this.scope, new VersionCache(), tx)));
   }
 
   async items(ids?: readonly number[]): Promise<Item[]> {
@@ -104,11 +116,12 @@ export class CatalogStore {
     if (wanted.length === 0) return [];
     const rows = await this.db
       .selectFrom("catalog_versions")
-      .selectAll()
+      .select("id")
       .where("scope", "=", this.scope)
       .where((where) => where.or(wanted.map(({ itemId, version }) => where.and({ item_id: itemId, version }))))
       .execute();
-    return rows.map(toVersion);
+    const versions = await Promise.all(rows.map(({ id }) => this.versionById(id)));
+    return versions.filter((version) => version !== undefined);
   }
 
   async version(itemId: number, version: string): Promise<Version | undefined> {
@@ -116,13 +129,18 @@ export class CatalogStore {
   }
 
   async versionById(id: number): Promise<Version | undefined> {
+    const cached = this.cache.contents.get(id);
+    if (cached?.scope === this.scope) return cached.version;
     const row = await this.db
       .selectFrom("catalog_versions")
       .selectAll()
       .where("scope", "=", this.scope)
       .where("id", "=", id)
       .executeTakeFirst();
-    return row && toVersion(row);
+    if (!row) return undefined;
+    const version = toVersion(row);
+    this.cache.contents.set(id, { scope: this.scope, version });
+    return version;
   }
 
   async release(
@@ -152,19 +170,25 @@ export class CatalogStore {
   }
 
   /** The items that a flow version includes, in the order of its `include`. */
-  async dependencies(versionId: number): Promise<CatalogReference[]> {
+  async dependencies(versionId: number): Promise<readonly CatalogReference[]> {
+    const cached = this.cache.dependencies.get(versionId);
+    if (cached) return cached;
     const rows = await this.db
       .selectFrom("catalog_dependencies")
       .selectAll()
       .where("version_id", "=", versionId)
       .orderBy("position")
       .execute();
-    return rows.map((row) => ({
-      source: "ai-catalog",
-      itemType: row.item_type as Item["type"],
-      itemId: row.item_id,
-      version: row.version,
-    }));
+    const references = rows.map(
+      (row): CatalogReference => ({
+        source: "ai-catalog",
+        itemType: row.item_type as Item["type"],
+        itemId: row.item_id,
+        version: row.version,
+      }),
+    );
+    this.cache.dependencies.set(versionId, references);
+    return references;
   }
 
   /** The flow versions that include an item. `pins` is the version of the item that each one asks for. */

@@ -4,7 +4,7 @@ import { DuetError, messageOf } from "../errors.js";
 import { AnswerStore } from "./answers.js";
 import { Attachments } from "./attachments.js";
 import { AuditStore } from "./audit.js";
-import { CatalogStore } from "./catalog.js";
+import { CatalogStore, VersionCache } from "./catalog.js";
 import type { Changes } from "./changes.js";
 import { ClientCalls } from "./client-calls.js";
 import type { Database } from "./database.js";
@@ -64,6 +64,7 @@ export async function openStore({ url, dataDir }: { url?: string; dataDir: strin
 }
 
 function storeOn(database: Database, id: string): Store {
+  const versions = new VersionCache();
   return {
     id,
     sessions: new SessionStore(database),
@@ -71,7 +72,7 @@ function storeOn(database: Database, id: string): Store {
     journal: new Journal(database),
     requests: new RequestStore(database),
     answers: new AnswerStore(database),
-    catalog: (scope) => new CatalogStore(database, scope),
+    catalog: (scope) => new CatalogStore(database, scope, versions),
     audit: new AuditStore(database),
     inbox: new Inbox(database),
     triggerRuns: new TriggerRuns(database),
