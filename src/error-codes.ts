@@ -155,7 +155,7 @@ export const ERROR_CODES = {
   mcp_tool_failed: ["failed", "An MCP server reported that a tool call failed."],
   mcp_unavailable: ["unavailable", "An MCP server cannot be started or reached."],
   missing_catalog_item_version: ["invalid", "The session does not run a flow from the catalog.", { status: 422 }],
-  missing_input: ["failed", "An input reads a value that nothing has set."],
+  missing_input: ["failed", "An input reads a value that nothing has set, or a start lacks one that the flow needs."],
   model_call_malformed: ["fatal", "The model kept writing tool calls that its provider could not read."],
   model_context_exceeded: ["fatal", "The request is too long for the model."],
   model_failed: ["fatal", "A model failed, and gave no more exact code."],

@@ -10,6 +10,7 @@ import { Catalog } from "./catalog.js";
 import { type CatalogItems, catalogItems } from "./catalog-items.js";
 import type { Backend, Caller } from "./context.js";
 import { Driving } from "./driving.js";
+import { projectsOf } from "./projects.js";
 import { Sessions } from "./sessions.js";
 import { countStart } from "./start-rate.js";
 import { Triggers } from "./triggers.js";
@@ -44,6 +45,11 @@ export class Account {
   /** Finds a project or a group that the user can see. */
   place(place: Place): Promise<Container> {
     return this.#caller.services.access.container(this.user, place);
+  }
+
+  /** The paths of some projects in which the user may start sessions. `search` is any part of a path. */
+  projects(search = ""): Promise<string[]> {
+    return projectsOf(this.#caller, search);
   }
 
   /** Describes the flow that one of the user's sessions runs, with its agents as they resolve now. */

@@ -3,8 +3,11 @@ import { readableItem } from "../catalog/manage.js";
 import { canRead } from "../catalog/visibility.js";
 import type { SessionSpec } from "../core/session.js";
 import { DuetError } from "../errors.js";
-import { RESOURCE_CONTEXT, STANDARD_CONTEXT } from "../flow/additional-context.js";
+import { readAdditionalContext } from "../flow/additional-context.js";
+import { askedCategories, neededFields } from "../flow/declared-inputs.js";
 import { flowGraph, type Graph } from "../flow/graph.js";
+import type { Flow } from "../flow/types.js";
+import { isMap, toJson, valueAt } from "../flow/values.js";
 import { compileSubject } from "../sessions/program.js";
 import { SHARED_CATALOG } from "../store/catalog.js";
 import type { Caller } from "./context.js";
@@ -14,12 +17,24 @@ export interface Outline {
   /** In this graph, an included agent has its name only if the user may read the agent. */
   graph: Graph;
   /** The additional context that can be supplied when the flow is started. */
-  inputs: { category: string; fields: { name: string; type: string; optional: boolean }[] }[];
+  inputs: { category: string; fields: InputField[] }[];
+}
+
+export interface InputField {
+  name: string;
+  type: string;
+  /** The field may be left out of a category that is given. */
+  optional: boolean;
+  /** The flow reads the field, or its category, in a way that fails without it. */
+  needed: boolean;
+  description?: string;
+  /** In a session's outline, what the session was started with: a string as it is, and any other value as JSON. */
+  value?: string;
 }
 
 export async function outlineOf(
   { services, user }: Caller,
-  spec: Pick<SessionSpec, "subject" | "catalog">,
+  spec: Pick<SessionSpec, "subject" | "catalog"> & Partial<Pick<SessionSpec, "context">>,
 ): Promise<Outline> {
   const { flow } = await compileSubject(services, spec);
   const graph = flowGraph(flow);
@@ -30,10 +45,23 @@ export async function outlineOf(
     if (item.deleted || !(await canRead(principal, item))) continue;
     for (const node of graph.nodes) if (node.itemId === item.id) node.label = item.name;
   }
-  const inputs = flow.contextCategories
-    .filter(({ category }) => category !== STANDARD_CONTEXT && category !== RESOURCE_CONTEXT)
-    .map(({ category, fields }) => ({ category, fields: [...fields].map(([name, field]) => ({ name, ...field })) }));
-  return { graph, inputs };
+  return { graph, inputs: inputsOf(flow, spec.context) };
+}
+
+function inputsOf(flow: Flow, context: SessionSpec["context"] = []): Outline["inputs"] {
+  const needed = neededFields(flow, flow.components.values());
+  const { inputs } = readAdditionalContext(flow.contextCategories, context);
+  return askedCategories(flow).map(({ category, fields }) => {
+    const given = valueAt(inputs, category);
+    return {
+      category,
+      fields: [...fields].map(([name, field]) => {
+        const value = isMap(given) ? valueAt(given, name) : undefined;
+        const text = value === undefined || typeof value === "string" ? value : toJson(value);
+        return { name, ...field, needed: needed.get(category)?.has(name) ?? false, value: text };
+      }),
+    };
+  });
 }
 
 /** Outlines an item, by default in its newest version. `ref` is a catalog id or a foundational reference. */

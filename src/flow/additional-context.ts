@@ -3,7 +3,17 @@ import satisfies from "semver/functions/satisfies.js";
 import { z } from "zod";
 import { DuetError, messageOf } from "../errors.js";
 import type { ContextCategory } from "./types.js";
-import { floatIn, isList, isMap, kindOf, parseJson, type Value, type ValueMap, valueAt } from "./values.js";
+import {
+  floatIn,
+  isList,
+  isMap,
+  kindOf,
+  largeIntegerIn,
+  parseJson,
+  type Value,
+  type ValueMap,
+  valueAt,
+} from "./values.js";
 
 /** One item of the additional context that a session is started or resumed with. */
 export interface ContextEnvelope {
@@ -90,9 +100,14 @@ export function readAdditionalContext(
   return { inputs: Object.fromEntries(inputs), warnings };
 }
 
-function newest({ category, versionConstraint }: ContextCategory, group: readonly ContextEnvelope[]): string {
-  // GitLab writes version constraints as Python does, with commas between bounds and `==` for an exact version.
-  const range = versionConstraint.replaceAll(",", " ").replaceAll("==", "=");
+/** GitLab writes version constraints as Python does, with commas between bounds and `==` for an exact version. */
+export function versionRange({ versionConstraint }: ContextCategory): string {
+  return versionConstraint.replaceAll(",", " ").replaceAll("==", "=");
+}
+
+function newest(declaration: ContextCategory, group: readonly ContextEnvelope[]): string {
+  const { category, versionConstraint } = declaration;
+  const range = versionRange(declaration);
   const versioned = group.map(({ content, version = "1.0.0" }) => ({ content, version }));
   const best = versioned
     .filter(({ version }) => satisfies(version, range))
@@ -127,6 +142,7 @@ function readContent({ category, fields }: ContextCategory, content: string): Va
 }
 
 function hasType(value: Value, type: string): boolean {
+  if (largeIntegerIn(value) !== undefined) return type === "integer" || type === "number";
   switch (type) {
     case "array":
       return isList(value);

@@ -40,7 +40,7 @@ export interface CatalogReference {
 export interface ContextCategory {
   category: string;
   versionConstraint: string;
-  fields: ReadonlyMap<string, { type: string; optional: boolean }>;
+  fields: ReadonlyMap<string, { type: string; optional: boolean; description?: string }>;
 }
 
 export interface Prompt {

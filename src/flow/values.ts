@@ -1,7 +1,7 @@
 import { DuetError, messageOf } from "../errors.js";
 
 /** What a flow's state holds: JSON in which, as in Python, `3` and `3.0` are different values. */
-export type Value = null | boolean | number | string | WholeFloat | readonly Value[] | ValueMap;
+export type Value = null | boolean | number | string | WholeFloat | LargeInteger | readonly Value[] | ValueMap;
 
 export interface ValueMap {
   readonly [key: string]: Value;
@@ -14,6 +14,14 @@ const FLOAT = "$duet.float";
  * shape does no harm, since it is only read as that number.
  */
 type WholeFloat = { readonly [FLOAT]: number };
+
+const INTEGER = "$duet.integer";
+
+/** An integer that a `number` would round, such as a 64-bit id. It is kept as its digits. */
+type LargeInteger = { readonly [INTEGER]: string };
+
+/** Longer numbers are not kept exactly, because converting digits takes more than linear time. */
+const LARGE_DIGITS = /^-?[1-9]\d{15,299}$/;
 
 const MAX_JSON_DEPTH = 200;
 
@@ -30,12 +38,26 @@ export function floatIn(value: Value | undefined): number | undefined {
   return typeof number === "number" && Object.keys(value).length === 1 ? number : undefined;
 }
 
+/** The digits of an integer past 2^53, and undefined for every other value. */
+export function largeIntegerIn(value: Value | undefined): string | undefined {
+  if (typeof value !== "object" || value === null || !(INTEGER in value)) return undefined;
+  const digits = value[INTEGER];
+  return typeof digits === "string" && LARGE_DIGITS.test(digits) && Object.keys(value).length === 1
+    ? digits
+    : undefined;
+}
+
 export function isList(value: Value | undefined): value is readonly Value[] {
   return Array.isArray(value);
 }
 
 export function isMap(value: Value | undefined): value is ValueMap {
-  return typeof value === "object" && value !== null && !isList(value) && floatIn(value) === undefined;
+  return (
+    typeof value === "object" &&
+    value !== null &&
+    !isList(value) &&
+    (floatIn(value) ?? largeIntegerIn(value)) === undefined
+  );
 }
 
 /** Looks at the map's own keys only: `constructor` and `__proto__` are names like any other. */
@@ -53,16 +75,17 @@ export function merge(base: ValueMap, update: ValueMap): ValueMap {
   return Object.fromEntries(merged);
 }
 
-/** Ordinary JSON, for tools and people: `3.0` becomes `3`. */
-export function toPlain(value: Value): unknown {
-  if (isList(value)) return value.map(toPlain);
-  if (isMap(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, toPlain(item)]));
-  return floatIn(value) ?? value;
+/** Ordinary JSON, for tools and people: `3.0` becomes `3`. By default an integer past 2^53 becomes its digits, as text. */
+export function toPlain(value: Value, large: (digits: string) => unknown = String): unknown {
+  if (isList(value)) return value.map((item) => toPlain(item, large));
+  if (isMap(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, toPlain(item, large)]));
+  const digits = largeIntegerIn(value);
+  return digits === undefined ? (floatIn(value) ?? value) : large(digits);
 }
 
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[[\]{}]/g;
 
-/** Like `JSON.parse`, but `3.0` stays a float. Throws `bad_json`. */
+/** Like `JSON.parse`, but `3.0` stays a float and a large integer keeps its digits. Throws `bad_json`. */
 export function parseJson(text: string): Value {
   try {
     // The text is parsed unchanged first, so that an error's position refers to the caller's text.
@@ -76,9 +99,18 @@ export function parseJson(text: string): Value {
     else if ((token === "[" || token === "{") && ++depth > MAX_JSON_DEPTH) {
       throw new DuetError("bad_json", `The JSON is nested more than ${MAX_JSON_DEPTH} levels deep.`);
     }
+    if (LARGE_DIGITS.test(token) && !Number.isSafeInteger(Number(token))) return `{"${INTEGER}":"${token}"}`;
     return /^-?\d+[.eE]/.test(token) && Number.isInteger(Number(token)) ? `{"${FLOAT}":${token}}` : token;
   });
   return JSON.parse(marked);
+}
+
+/** The value as JSON text, which `parseJson` reads back unchanged. */
+export function toJson(value: Value): string {
+  if (isList(value)) return `[${value.map(toJson).join(", ")}]`;
+  if (!isMap(value)) return typeof value === "object" && value !== null ? notation(value) : JSON.stringify(value);
+  const members = Object.entries(value).map(([key, item]) => `${JSON.stringify(key)}: ${toJson(item)}`);
+  return `{${members.join(", ")}}`;
 }
 
 /** Python's `str`: what a router compares and a template prints. */
@@ -94,6 +126,8 @@ function notation(value: Value): string {
   const number = floatIn(value);
   if (number !== undefined) return floatText(number);
   if (typeof value === "number") return BigInt(value).toString();
+  const digits = largeIntegerIn(value);
+  if (digits !== undefined) return digits;
   const pairs = Object.entries(value).map(([key, item]) => `${quoted(key)}: ${notation(item)}`);
   return `{${pairs.join(", ")}}`;
 }

@@ -100,3 +100,10 @@ function fromDigits(value: unknown): unknown {
 function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
+
+export const givenInputs = z
+  .record(z.string(), z.record(z.string(), z.unknown()))
+  .describe(
+    'The inputs that the flow declares, as {"category": {"field": value}}. ' +
+      "A value that is not a string may be given as JSON text, which keeps a large number exact.",
+  );

@@ -7,6 +7,7 @@ import type { Runtime } from "../core/protocol.js";
 import type { Budget, Session, SessionSpec } from "../core/session.js";
 import { DuetError, isRefusal } from "../errors.js";
 import { readAdditionalContext } from "../flow/additional-context.js";
+import { envelopesOf, type GivenInputs, requireInputs } from "../flow/declared-inputs.js";
 import { SHARED_CATALOG } from "../store/catalog.js";
 import { authorize } from "./authorize.js";
 import { derive } from "./derive.js";
@@ -43,6 +44,8 @@ export interface Admission extends Partial<Grant>, GivenFields, Pick<SessionSpec
   /** The project or group to run in. Only the local owner may leave it out. */
   place?: Place;
   run: Selector;
+  /** The version of a catalog item to run, in place of the one that is pinned or newest. */
+  version?: string;
   /** The default is the flow's description. */
   goal?: string;
   catalog?: string;
@@ -53,6 +56,8 @@ export interface Admission extends Partial<Grant>, GivenFields, Pick<SessionSpec
   /** A client will connect and execute the file and command tools. */
   clientHasFiles?: boolean;
   context?: SessionSpec["context"];
+  /** The flow's declared inputs, by name. They join `context`, but one that the flow does not declare is refused. */
+  inputs?: GivenInputs;
   /** Optional context. The flow gets only those categories of it that the flow declares. */
   offeredContext?: SessionSpec["context"];
   /** This can lower the configured budget, but cannot raise it. */
@@ -161,12 +166,13 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
   const place = admission.place ?? (user === LOCAL_OWNER ? { kind: "project", ref: LOCAL_PROJECT } : undefined);
   if (!place) throw new DuetError("invalid_request", "Name the project or the namespace that the session runs in.");
   const container = await access.container(user, place);
-  const { subject, description } = await findSubject(services, store.catalog(catalog), user, container, admission.run);
+  const { subject, description } = await findSubject(services, store.catalog(catalog), user, container, admission);
   const goal = checkGoal(admission.goal ?? description);
   const { flow } = await compileSubject(services, { subject, catalog });
   const declared = flow.contextCategories.map(({ category }) => category);
   const context = [
     ...(admission.context ?? []),
+    ...envelopesOf(flow, admission.inputs ?? {}),
     ...offeredContext.filter(({ category }) => declared.includes(category)),
   ];
   const isAgent = subject.type === "agent";
@@ -207,7 +213,10 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
   } satisfies Record<Exclude<keyof SessionSpec, "client" | "projectSetup" | "checkedOut">, unknown>;
   await authorize(services, { ...spec, user: user.username });
   if (parent) checkChain(parent, user, container);
-  readAdditionalContext(flow.contextCategories, context);
+  const { inputs } = readAdditionalContext(flow.contextCategories, context);
+  // A provisional session gets its inputs at its first turn, a fork may be past the point of reading them, and a flow
+  // test may be there to show how the flow fails.
+  if (!(admission.provisional || admission.forkedFrom || services.simulated)) requireInputs(flow, inputs);
   return spec;
 }
 

@@ -28,7 +28,7 @@ export async function findSubject(
   catalog: CatalogStore,
   user: User,
   container: Container,
-  selector: Selector,
+  { run: selector, version: named }: { run: Selector; version?: string },
 ): Promise<{ subject: Subject; description: string }> {
   if ("inline" in selector) {
     const { flow, metadata } = services.compiler.flow("flowConfig", selector.inline);
@@ -45,7 +45,7 @@ export async function findSubject(
   ): ReturnType<typeof findSubject> => {
     if (itemId === undefined) throw new DuetError("unknown_item", missing);
     const item = await readableItem(services, catalog, user, itemId);
-    return { subject: await catalogSubject(catalog, item, container, version), description: item.description };
+    return { subject: await catalogSubject(catalog, item, container, named ?? version), description: item.description };
   };
   if ("consumerId" in selector) {
     const consumer = consumerFor(
@@ -67,7 +67,10 @@ export async function findSubject(
   const found = /^\d+$/.test(String(ref))
     ? await pinned(Number(ref), undefined, "")
     : await foundationalSubject(services, String(ref));
-  const { type, name } = found.subject;
+  const { from, type, name } = found.subject;
+  if (named !== undefined && from !== "catalog") {
+    throw new DuetError("unknown_version", `"${name}" is not a catalog item, so it has no versions.`);
+  }
   if (wanted !== "item" && wanted !== type) {
     throw new DuetError(
       "wrong_item_type",

@@ -2,7 +2,9 @@ import { z } from "zod";
 import type { ChildStart, Failure, Status } from "../core/protocol.js";
 import { DuetError } from "../errors.js";
 import type { ContextEnvelope } from "../flow/additional-context.js";
+import type { GivenInputs } from "../flow/declared-inputs.js";
 import { linkRootFor } from "../gitlab/links.js";
+import { structured } from "./gitlab/fields.js";
 import { boolean, integer, text } from "./parameters.js";
 import { defineTool, type Tool } from "./tool.js";
 
@@ -22,6 +24,7 @@ export interface ChildRequest {
   project?: string;
   branch?: string;
   context?: ContextEnvelope[];
+  inputs?: GivenInputs;
   resource?: { type: "issue" | "merge_request"; iid: number };
 }
 
@@ -61,6 +64,9 @@ const flowChoice = z.object({
   goal: text
     .optional()
     .describe("catalog_flow and developer: the whole task, since the new session sees nothing of this one"),
+  inputs: structured(z.record(z.string(), z.record(z.string(), z.unknown())))
+    .optional()
+    .describe('catalog_flow: the inputs that the flow declares, as {"category": {"field": value}}'),
   project_url: text.optional().describe("developer"),
   issue_url: text.optional().describe("developer"),
   merge_request_url: text.optional().describe("code_review and fix_pipeline"),
@@ -100,9 +106,9 @@ function childRequest(flow: z.infer<typeof flowChoice>, gitlabUrl: string | unde
   const run = { flow: `${flow.name}/v1` };
   switch (flow.name) {
     case "catalog_flow": {
-      const { item_id, ai_catalog_item_consumer_id: consumerId, goal } = flow;
-      if (item_id !== undefined) return { run: { flow: item_id }, goal };
-      if (consumerId !== undefined) return { run: { consumerId }, goal };
+      const { item_id, ai_catalog_item_consumer_id: consumerId, goal, inputs } = flow;
+      if (item_id !== undefined) return { run: { flow: item_id }, goal, inputs };
+      if (consumerId !== undefined) return { run: { consumerId }, goal, inputs };
       throw new DuetError("invalid_arguments", "catalog_flow needs `item_id` or `ai_catalog_item_consumer_id`.");
     }
     case "developer": {

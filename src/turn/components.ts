@@ -1,6 +1,7 @@
 import { type EntryBody, type NewEntry, type Result, SHARED } from "../core/entries.js";
 import type { TurnEnd } from "../core/protocol.js";
 import { DuetError } from "../errors.js";
+import { contextOfSubFlow } from "../flow/sub-flow-inputs.js";
 import type { HumanInput, OneOff, Step, SubFlow } from "../flow/types.js";
 import { isMap, parseJson, toPlain, toText, type Value, type ValueMap } from "../flow/values.js";
 import { bind, programAt } from "../sessions/program.js";
@@ -146,9 +147,10 @@ export async function runSubFlow(turn: Turn, subFlow: SubFlow): Promise<TurnEnd>
   const first = inner.components.get(inner.entryPoint);
   if (!first) throw new DuetError("unknown_component", `The flow of ${subFlow.name} has no entry point.`);
   const { entry, position } = enter(first, { scope, visit: String(Number(visit.visit) + 1) });
+  const writes = contextOfSubFlow(inner, await readInputsOf(turn, subFlow.inputs), turn.journal.shared.context(scope));
   await turn.journal.append(
     [
-      { thread: SHARED, kind: "context", scope, writes: await readInputsOf(turn, subFlow.inputs) },
+      { thread: SHARED, kind: "context", scope, writes },
       { thread: SHARED, kind: "context", scope: visit.scope, writes: { [subFlow.name]: { final_answer: null } } },
       { kind: "left", visit: visit.visit, next: position },
       entry,

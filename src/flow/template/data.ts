@@ -1,4 +1,4 @@
-import { ESCAPABLE, floatIn, floatText, isList, quoted, type Value } from "../values.js";
+import { ESCAPABLE, floatIn, floatText, isList, largeIntegerIn, quoted, type Value } from "../values.js";
 import { Fault } from "./errors.js";
 import { joined, spend, spendOnMatches, spendOnText } from "./limits.js";
 import { codePoints } from "./strings.js";
@@ -24,6 +24,8 @@ export function fromValue(value: Value | undefined): Data {
   if (number !== undefined) return number;
   if (typeof value === "number") return BigInt(value);
   if (typeof value !== "object" || value === null) return value;
+  const digits = largeIntegerIn(value);
+  if (digits !== undefined) return BigInt(digits);
   if (isList(value)) return value.map(fromValue);
   return new Map(Object.entries(value).map(([key, item]) => [key, fromValue(item)]));
 }

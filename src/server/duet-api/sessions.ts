@@ -2,7 +2,7 @@ import { z } from "zod";
 import { STATUSES } from "../../client.js";
 import { contextEnvelope } from "../../flow/additional-context.js";
 import { NDJSON, streamLines } from "../ndjson.js";
-import { flag, id, integer, list, name, placeRef } from "../params.js";
+import { flag, givenInputs, id, integer, list, name, placeRef } from "../params.js";
 import { route } from "../route.js";
 import { BASE, itemRef, OUTLINE, one, page } from "./common.js";
 
@@ -27,12 +27,15 @@ export const SESSION_ROUTES = [
         [z.strictObject({ flow: itemRef }), z.strictObject({ agent: itemRef }), z.strictObject({ item: itemRef })],
         "must have exactly one of `flow`, `agent` and `item`",
       ),
-      goal: z.string().optional(),
+      version: name.optional().describe("A catalog item's version. Default: the pinned one, or else the newest."),
+      goal: z.string().optional().describe("Default: the item's description."),
       project: placeRef.optional(),
       namespace: placeRef.optional(),
       branch: name.optional(),
       runtime: z.enum(["workhorse", "ci"]).optional(),
       context: z.array(contextEnvelope).optional(),
+      inputs: givenInputs.optional(),
+      idempotencyKey: z.string().min(1).max(200).optional().describe("Repeating it gives the same session back."),
       budget: z
         .strictObject({ tokens: integer().optional(), modelCalls: integer().optional(), seconds: integer().optional() })
         .optional(),

@@ -15,4 +15,13 @@ export const USER_ROUTES = [
     },
     handle: (_, { user }) => user,
   }),
+  route({
+    name: "listProjects",
+    method: "GET",
+    path: `${BASE}/user/projects`,
+    summary: "Suggest projects in which the signed-in user may start sessions",
+    params: z.strictObject({ search: z.string().max(255).optional().describe("Any part of a project's path.") }),
+    returns: { description: "The full paths of at most 50 projects.", schema: z.array(z.string()) },
+    handle: ({ search }, account) => account.projects(search),
+  }),
 ];

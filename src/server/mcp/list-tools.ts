@@ -115,10 +115,15 @@ export const listAgentsAndFlows = mcpTool({
 type ListedEntry = Pick<ItemView, "name" | "description" | "type"> &
   Partial<Pick<ItemView, "id" | "enabledIn">> & { reference?: string };
 
-async function itemRow(item: ListedEntry, place: Place, { sessions }: Account): Promise<object> {
+async function itemRow(item: ListedEntry, place: Place, { sessions, catalog }: Account): Promise<object> {
   const consumerId = item.enabledIn?.[0]?.id;
   const run = consumerId === undefined ? { item: item.reference ?? "" } : { consumerId };
-  const startable = await sessions.canStart({ ...inPlace(place), run });
+  // The start is tried as a provisional one, which does not need the flow's inputs yet.
+  const startable = await sessions.canStart({ ...inPlace(place), run, provisional: true });
+  const { inputs = [] } =
+    startable && item.type === "flow"
+      ? await catalog.outline(item.id ?? item.reference ?? "", item.enabledIn?.[0]?.pinnedVersion)
+      : {};
   return {
     name: item.name,
     description: cut(item.description, MAX_DESCRIPTION_LENGTH),
@@ -128,5 +133,6 @@ async function itemRow(item: ListedEntry, place: Place, { sessions }: Account): 
     can_start_session: startable,
     ai_catalog_item_consumer_id: startable ? (consumerId ?? null) : null,
     item_id: item.id ?? null,
+    ...(inputs.length > 0 && { inputs }),
   };
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Account, StartOptions } from "../../client.js";
 import { DuetError } from "../../errors.js";
-import { flag, id, integer, name } from "../params.js";
+import { flag, givenInputs, id, integer, name } from "../params.js";
 import { waitAndAsk } from "./elicitation.js";
 import { atMostOne, idOrName, inPlace, placeFields, placeOf } from "./place.js";
 import { report } from "./report.js";
@@ -32,6 +32,7 @@ export const startSession = mcpTool({
       .string()
       .regex(/\S/, "cannot be blank")
       .describe("The whole task or question. The session sees nothing else."),
+    inputs: givenInputs.optional(),
     ...placeFields,
     ...selectors.shape,
   }),
@@ -39,7 +40,7 @@ export const startSession = mcpTool({
     const place = inPlace(await placeOf(input, call));
     const run = await selected(input, call.account);
     await call.countStart();
-    return call.account.sessions.start({ ...place, run, goal: input.goal });
+    return call.account.sessions.start({ ...place, run, goal: input.goal, inputs: input.inputs });
   },
 });
 
