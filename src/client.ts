@@ -3,7 +3,7 @@ import { Duet } from "./api/duet.js";
 import { type ConnectOptions, open } from "./api/open.js";
 
 export type { ApprovalAnswer, InputAnswer } from "./api/answer.js";
-export type { Catalog, ItemDetail, ItemView, Relation } from "./api/catalog.js";
+export type { Catalog, Dependent, ItemDetail, ItemView, Relation } from "./api/catalog.js";
 export type { Driver } from "./api/driver.js";
 export type { Driving, TurnRequest } from "./api/driving.js";
 export type { Account, Duet } from "./api/duet.js";
@@ -22,6 +22,7 @@ export {
 export type { ListOptions, Sessions, StartOptions } from "./api/sessions.js";
 export type { UsageReports } from "./api/usage.js";
 export type { SessionDetail, SessionView, Spend } from "./api/views.js";
+export type { OutdatedFlow } from "./catalog/outdated.js";
 export type { Entry } from "./core/entries.js";
 export { ENDED, type Runtime, STATUSES, type Status } from "./core/protocol.js";
 export { DuetError } from "./core/public-errors.js";

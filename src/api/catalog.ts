@@ -3,6 +3,7 @@ import { readCatalogFiles } from "../catalog/files.js";
 import { type Foundational, foundationalItems } from "../catalog/foundational.js";
 import { type Loaded, loadFiles } from "../catalog/load.js";
 import { consumerFor, disable, type Enabling, enable, readableItem, softDelete } from "../catalog/manage.js";
+import { type OutdatedFlow, outdatedFlows } from "../catalog/outdated.js";
 import { type Published, publish, type Submission } from "../catalog/publish.js";
 import { type Staged, type Staging, stage } from "../catalog/stage.js";
 import { canRead } from "../catalog/visibility.js";
@@ -27,13 +28,23 @@ export interface Relation {
   name?: string;
 }
 
+/** A version of a flow that includes an item. */
+export interface Dependent extends Relation {
+  /** The version of the item that it includes. */
+  pins: string;
+  /** Whether this is the flow's newest version. */
+  current: boolean;
+  /** The places that are pinned to this version of the flow, of those that the user can see. */
+  pinnedIn: string[];
+}
+
 export interface ItemDetail extends ItemView {
   version: string;
   versionId: number;
   source: string;
   uses: Relation[];
-  /** The flow versions that the user may read, each with the version of this item that it pins. */
-  usedBy: (Relation & { pins: string })[];
+  /** The flow versions that include this item, of those that the user may read. */
+  usedBy: Dependent[];
 }
 
 /** The catalog as one person may see and change it. */
@@ -71,7 +82,7 @@ export class Catalog {
   /** Describes one version of an item, by default the newest. */
   async show(id: number, wanted?: string): Promise<ItemDetail> {
     const item = await readableItem(this.caller.services, this.#rows, this.caller.user, id);
-    const view = await this.#view(item, await this.#visible(await this.#rows.consumers({ itemId: id })));
+    const view = await this.#viewWithPlaces(item);
     const version = await this.#rows.version(id, wanted ?? view.versions[0] ?? "");
     if (!version)
       throw new DuetError(
@@ -87,10 +98,13 @@ export class Catalog {
       versionId: version.id,
       source: version.source,
       uses: uses.map(({ itemId, version }) => ({ itemId, version, name: names.get(itemId) })),
-      usedBy: usedBy
-        .filter(({ itemId }) => names.has(itemId))
-        .map((user) => ({ ...user, name: names.get(user.itemId) })),
+      usedBy: await this.#dependents(usedBy, related),
     };
+  }
+
+  /** Lists the flows whose newest version pins an older version of an item. The user must be able to read both. */
+  async outdated(): Promise<OutdatedFlow[]> {
+    return outdatedFlows(this.#rows, await this.#readable());
   }
 
   /** Gives the graph and the inputs of an item, which is named by its catalog id or its foundational reference. */
@@ -139,6 +153,22 @@ export class Catalog {
     const items = (await this.#rows.items(ids)).filter(({ deleted }) => !deleted);
     const allowed = await Promise.all(items.map((item) => canRead(principal, item)));
     return items.filter((_, index) => allowed[index]);
+  }
+
+  async #dependents(rows: readonly (Relation & { pins: string })[], readable: readonly Item[]): Promise<Dependent[]> {
+    const flows = new Map<number, ItemView>();
+    for (const item of readable) flows.set(item.id, await this.#viewWithPlaces(item));
+    return rows.flatMap((row) => {
+      const flow = flows.get(row.itemId);
+      if (!flow) return [];
+      const pinned = flow.enabledIn.filter(({ pinnedVersion }) => pinnedVersion === row.version);
+      const pinnedIn = pinned.map(({ container }) => container);
+      return { ...row, name: flow.name, current: row.version === flow.versions[0], pinnedIn };
+    });
+  }
+
+  async #viewWithPlaces(item: Item): Promise<ItemView> {
+    return this.#view(item, await this.#visible(await this.#rows.consumers({ itemId: item.id })));
   }
 
   async #visible(consumers: readonly Consumer[]): Promise<Consumer[]> {

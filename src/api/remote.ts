@@ -27,7 +27,7 @@ export type RemoteSessions = Pick<
 
 export type RemoteCatalog = Pick<
   Catalog,
-  "list" | "foundational" | "show" | "outline" | "publish" | "enable" | "disable" | "delete" | "audit"
+  "list" | "foundational" | "show" | "outdated" | "outline" | "publish" | "enable" | "disable" | "delete" | "audit"
 >;
 
 export type RemoteUsage = Pick<UsageReports, "report" | "quotas">;
@@ -67,6 +67,7 @@ export async function connectRemote(url: string, token: string): Promise<RemoteA
       list: ({ type, place } = {}) => get("catalog/items", { type, ...(place && { [place.kind]: place.ref }) }),
       foundational: () => get("catalog/foundational"),
       show: (id, version) => get(`catalog/items/${id}`, { version }),
+      outdated: () => get("catalog/outdated"),
       outline: (item, version) => get("catalog/outline", { item, version }),
       publish: (submission) => post("catalog/items", submission),
       enable: ({ itemId, ...enabling }) => post(`catalog/items/${itemId}/enable`, enabling),

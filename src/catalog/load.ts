@@ -74,10 +74,15 @@ export async function loadFiles(
   }
 
   for (const [itemId, places] of wanted) {
+    const consumers = await catalog.consumers({ itemId });
+    const home = (await catalog.item(itemId))?.project;
     for (const [place, { file, version }] of places) {
-      await attempt(file, () => enable(context, catalog, LOCAL_OWNER, { itemId, place, version, fromFile: true }));
+      // A file never pins its own project, and leaves alone a pin that a Maintainer has set there to roll back.
+      if (place === home && consumers.some(({ container }) => container === home)) continue;
+      const enabling = { itemId, place, version: place === home ? undefined : version, fromFile: true };
+      await attempt(file, () => enable(context, catalog, LOCAL_OWNER, enabling));
     }
-    for (const consumer of await catalog.consumers({ itemId })) {
+    for (const consumer of consumers) {
       if (consumer.fromFile && !places.has(consumer.container))
         await removeConsumer(context, catalog, LOCAL_OWNER, consumer);
     }

@@ -54,7 +54,7 @@ export async function enable(
       `"${item.name}" has no version ${enabling.version}. It has ${numbers.join(", ")}.`,
     );
   }
-  const pinnedVersion = container === item.project ? undefined : (enabling.version ?? numbers[0]);
+  const pinnedVersion = enabling.version ?? (container === item.project ? undefined : numbers[0]);
   const find = async (): Promise<Consumer | undefined> =>
     (await catalog.consumers({ itemId: item.id, containers: [container] }))[0];
   const before = await find();

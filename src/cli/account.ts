@@ -42,7 +42,7 @@ export async function withAccount<Result>(
   }
 }
 
-function signIn(server: string, { user }: AccountOptions): Promise<CommandAccount> {
+export function signIn(server: string, { user }: AccountOptions = {}): Promise<CommandAccount> {
   const token = process.env.DUET_TOKEN;
   if (user) throw new DuetError("usage", "--user does not work with a server: there, DUET_TOKEN says who you are.");
   if (!token)

@@ -1,5 +1,5 @@
 import type { Published, Submission } from "../catalog/publish.js";
-import type { AuditEvent, ItemView, Relation } from "../client.js";
+import type { AuditEvent, Dependent, ItemView, Relation } from "../client.js";
 import { namingFile, readText } from "../config/yaml-file.js";
 import { type AccountOptions, type CommandAccount, withAccount } from "./account.js";
 import { brief, pairs, print, printJson, printList, say, table, timestamp } from "./output.js";
@@ -62,21 +62,39 @@ export function show(
     if (options.source) return print(item.source.replace(/\r?\n$/, ""));
     const several = (label: string, values: string[]): string[][] =>
       (values.length > 0 ? values : ["nothing"]).map((value, at) => [at === 0 ? label : "", value]);
+    const superseded = item.usedBy.filter(({ current }) => !current);
     const facts = [
       ["Project", item.project ?? "none"],
       ["Visibility", item.visibility],
       ["Versions", item.versions.join(", ")],
       ["Enabled in", places(item) || "nowhere"],
       ...several("Uses", item.uses.map(related)),
-      ...several(
-        "Used by",
-        item.usedBy.map((flow) => `${related(flow)}, which pins ${flow.pins}`),
-      ),
+      ...several("Used by", item.usedBy.filter(({ current }) => current).map(dependent)),
+      ...(superseded.length > 0 ? several("Superseded", superseded.map(dependent)) : []),
     ];
     print(
       [`${item.name} ${item.version} (${item.type} ${item.id})`, item.description.trim()].filter(Boolean).join("\n"),
     );
     print(`\n${table(facts)}`);
+  });
+}
+
+export function outdated(options: AccountOptions): Promise<void> {
+  return withCatalog(options, async (catalog) => {
+    const flows = await catalog.outdated();
+    if (options.json) return printJson(flows);
+    printList(
+      flows.flatMap((flow) => flow.includes.map((include) => ({ flow, include }))),
+      { none: "Every flow pins the newest version of what it includes." },
+      ({ flow, include }) => ({
+        ID: flow.itemId,
+        FLOW: brief(flow.name, 40),
+        VERSION: flow.version,
+        INCLUDES: `${brief(include.name, 40)} (${include.type} ${include.itemId})`,
+        PINS: include.pins,
+        NEWEST: include.newest,
+      }),
+    );
   });
 }
 
@@ -98,9 +116,16 @@ export async function publish(
       const { item, version, released } = published;
       const what = `${item.name} ${version} (${item.type} ${item.id})`;
       (json ? say : print)(released ? `Published ${what}.` : `${what} needs no new version. It is ${item.visibility}.`);
+      if (released) await warnOfOwnPin(catalog, item);
     }
   });
   if (json) printJson(saved);
+}
+
+/** An item's own project usually follows the newest version, so its author would not expect a pin to hold one back. */
+async function warnOfOwnPin(catalog: CommandAccount["catalog"], { id, project }: Published["item"]): Promise<void> {
+  const pin = (await catalog.show(id)).enabledIn.find(({ container }) => container === project)?.pinnedVersion;
+  if (pin) say(`warning: ${project} stays pinned to ${pin}. \`duet catalog enable ${id} ${project}\` removes the pin.`);
 }
 
 export function enable(itemId: number, place: string, options: AccountOptions & { pin?: string }): Promise<void> {
@@ -124,7 +149,8 @@ export function remove(itemId: number, options: AccountOptions): Promise<void> {
     const { usedBy } = await catalog.show(itemId);
     const item = await catalog.delete(itemId);
     print(`Deleted ${item.name} (${item.type} ${item.id}).`);
-    for (const flow of usedBy) say(`warning: ${related(flow)} includes it, and will be refused.`);
+    for (const flow of usedBy.filter(({ current, pinnedIn }) => current || pinnedIn.length > 0))
+      say(`warning: ${related(flow)} includes it, and will be refused.`);
   });
 }
 
@@ -161,6 +187,11 @@ function withCatalog(
 
 function places({ enabledIn }: ItemView): string {
   return enabledIn.map(({ container, pinnedVersion: pin }) => (pin ? `${container} (${pin})` : container)).join(", ");
+}
+
+function dependent({ pins, current, pinnedIn, ...flow }: Dependent): string {
+  const stillRuns = !current && pinnedIn.length > 0 ? `, and still runs in ${pinnedIn.join(", ")}` : "";
+  return `${related(flow)}, which pins ${pins}${stillRuns}`;
 }
 
 function related({ itemId, version, name = "An item that you may not read," }: Relation): string {

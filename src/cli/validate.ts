@@ -17,6 +17,7 @@ import { counted, print, printJson } from "./output.js";
 export interface ValidateOptions {
   gitlab?: boolean;
   catalog?: string;
+  server?: string;
   json?: boolean;
   format?: "text" | "json" | "gitlab";
   config?: string;
@@ -29,10 +30,10 @@ export async function validate(paths: readonly string[], given: ValidateOptions)
   if (files.length === 0)
     throw new DuetError("usage", `There is no .yml or .yaml file to check in ${paths.join(", ")}.`);
   const { options, catalog: configured } = await installation(given.config);
-  const directory = given.catalog ?? configured;
+  // The server's catalog replaces the configured directory, whose files may not have reached it yet.
+  const directory = given.catalog ?? (given.server ? undefined : configured);
   const items = directory === undefined ? [] : await checkAll(await findCatalogFiles([directory]), options);
-  const catalog =
-    directory === undefined ? undefined : (await import("../catalog/offline.js")).offlineCatalog(directory, items);
+  const catalog = await catalogOf({ directory, items, server: given.server }, files, options);
   const results = await checkAll(files, { ...options, gitlab: given.gitlab, catalog });
   if (!given.gitlab) suggestIds(results, items);
   reportDuplicates(results, items);
@@ -43,6 +44,24 @@ export async function validate(paths: readonly string[], given: ValidateOptions)
   else if (format === "gitlab") printJson(codeQuality(problems));
   else printText(results);
   return problems.some(isError) ? EXIT.failed : EXIT.ok;
+}
+
+/** Makes the lookup for what `files` include: among the directory's items, on the server, or both. */
+async function catalogOf(
+  { directory, items, server }: { directory?: string; items: readonly FileResult[]; server?: string },
+  files: readonly string[],
+  options: CheckOptions,
+): Promise<CheckOptions["catalog"]> {
+  const places = [directory ?? [], server ? `what you may read on ${server}` : []].flat();
+  if (places.length === 0) return undefined;
+  const { knownFromFile, offlineCatalog, referencesIn } = await import("../catalog/offline.js");
+  const known = items.map(knownFromFile);
+  if (server) {
+    const { knownOnServer } = await import("./server-catalog.js");
+    const references = [...items, ...(await checkAll(files, options))].flatMap(referencesIn);
+    known.push(...(await knownOnServer(server, references, options)));
+  }
+  return offlineCatalog(places.join(" or "), known);
 }
 
 async function checkAll(files: readonly string[], options: CheckOptions): Promise<FileResult[]> {

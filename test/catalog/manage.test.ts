@@ -71,7 +71,7 @@ describe("reading", () => {
       { itemId: 42, version: "1.0.0", name: "Note writer" },
     ]);
     expect((await developer.catalog.show(41)).usedBy).toEqual([
-      { itemId: 100, version: "1.0.0", name: "Release check", pins: "1.0.0" },
+      { itemId: 100, version: "1.0.0", name: "Release check", pins: "1.0.0", current: true, pinnedIn: [] },
     ]);
   });
 
@@ -79,6 +79,53 @@ describe("reading", () => {
     await maintainer.catalog.publish(file(agentItem(62, "Open", { visibility: "public" })));
     await maintainer.catalog.enable({ itemId: 62, place: "acme/platform" });
     expect(await outsider.catalog.list()).toMatchObject([{ id: 62, enabledIn: [] }]);
+  });
+});
+
+describe("rolling out", () => {
+  const visibility = "restricted";
+  const publishAgent = (system_prompt) =>
+    maintainer.catalog.publish(file(agentItem(80, "Rolled", { system_prompt, visibility, version: undefined })));
+  const publishFlow = (pin) =>
+    maintainer.catalog.publish(
+      file(flowItem(81, lead([reference(80, pin)]), { name: "Roller", visibility, version: undefined })),
+    );
+
+  const outdated = async () => (await developer.catalog.outdated()).filter(({ itemId }) => itemId === 81);
+
+  test("a flow is outdated until its newest version pins the newest agent", async () => {
+    await publishAgent("One.");
+    await publishFlow("1.0.0");
+    await maintainer.catalog.enable({ itemId: 81, place: "acme/platform" });
+    expect(await outdated()).toEqual([]);
+
+    await publishAgent("Two.");
+    const includes = [{ itemId: 80, type: "agent", name: "Rolled", pins: "1.0.0", newest: "1.1.0" }];
+    expect(await outdated()).toEqual([{ itemId: 81, name: "Roller", version: "1.0.0", includes }]);
+    expect(await outsider.catalog.outdated()).toEqual([]);
+
+    await publishFlow("1.1.0");
+    expect(await outdated()).toEqual([]);
+    expect((await maintainer.catalog.show(80)).usedBy).toMatchObject([
+      { version: "1.0.0", pins: "1.0.0", current: false, pinnedIn: ["acme/platform"] },
+      { version: "1.1.0", pins: "1.1.0", current: true, pinnedIn: [] },
+    ]);
+  });
+
+  test("a flow is pinned back in its own project, across a reload of the directory, until it is enabled again", async () => {
+    const version = (version) =>
+      flowItem(82, definition([agent(`v${version[2]}`)]), { version, enabled_in: ["acme/app"] });
+    writeFiles(duet.dir, { "catalog/82-a.yml": version("1.0.0"), "catalog/82-b.yml": version("1.1.0") });
+    duet.play({ "*": ["Done."] });
+    const versionThatRuns = async () => {
+      expect((await duet.client.catalog.load()).refused.size).toBe(0);
+      return (await developer.sessions.start({ run: { flow: 82 }, project: "acme/app", goal: "Go" })).subject.version;
+    };
+    expect(await versionThatRuns()).toBe("1.1.0");
+    await maintainer.catalog.enable({ itemId: 82, place: "acme/app", version: "1.0.0" });
+    expect(await versionThatRuns()).toBe("1.0.0");
+    await maintainer.catalog.enable({ itemId: 82, place: "acme/app" });
+    expect(await versionThatRuns()).toBe("1.1.0");
   });
 });
 

@@ -4,7 +4,7 @@ import { listen } from "../../src/server/index.js";
 import { runCli } from "../support/cli.js";
 import { acceptanceCopy } from "../support/duet.js";
 import { tempDir } from "../support/files.js";
-import { agentItem } from "../support/flows.js";
+import { agent, agentItem, flow, reference } from "../support/flows.js";
 import { freePort } from "../support/processes.js";
 import { startServer, type TestServer, tokenOf } from "../support/server.js";
 import { RELEASE_SCRIPT } from "./wire.js";
@@ -72,6 +72,22 @@ test("a maintainer changes the catalog", async () => {
   expect((await catalog.show(item.id)).enabledIn).toEqual([]);
   await catalog.delete(item.id);
   await expect(catalog.show(item.id)).rejects.toMatchObject({ code: "unknown_item" });
+});
+
+test("an author sees what is outdated, and checks a new pin against the server", async () => {
+  const pinning = (...pin) =>
+    flow([agent("lead", { subagents: [reference(...pin)] })], { include: [reference(...pin)] });
+  const cwd = tempDir({ "new.yml": pinning(41, "1.1.0"), "ahead.yml": pinning(41, "1.2.0"), "none.yml": pinning(999) });
+  const env = { DUET_TOKEN: tokenOf("developer") };
+  const [outdated, validated] = await Promise.all([
+    runCli(["catalog", "outdated", "--server", server.url], { env }),
+    runCli(["validate", ".", "--json", "--server", server.url], { cwd, env }),
+  ]);
+  expect(outdated.stdout).toMatch(/^100 +Release check +1\.0\.0 +Risk reviewer \(agent 41\) +1\.0\.0 +1\.1\.0$/m);
+  expect(JSON.parse(validated.stdout)).toMatchObject([
+    { file: "ahead.yml", code: "unknown_version", message: expect.stringContaining("`1.1.0` and `1.0.0`") },
+    { file: "none.yml", code: "unknown_item", message: expect.stringContaining(server.url) },
+  ]);
 });
 
 test("following ends quietly when aborted, and with an error when the server goes away", async () => {

@@ -6,16 +6,18 @@ export function declareAuthoring(program: Command): void {
   program
     .command("validate")
     .summary("check flow and agent files")
-    .description("Check flow and agent files, offline. Exits with 1 if any has an error.")
+    .description("Check flow and agent files. Exits with 1 if any has an error.")
     .argument("<file...>", "flow files, agent files, or directories of them")
     .option("--gitlab", "fail unless GitLab would save the file and start it")
     .option("--catalog <dir>", "check what a flow includes against the items in this directory")
+    .option("--server <url>", "check it against this Duet server's catalog, with the token in DUET_TOKEN")
     .addOption(new Option("--json", "the same as --format json").conflicts("format"))
     .addOption(new Option("--format <format>", "gitlab is a Code Quality report").choices(["text", "json", "gitlab"]))
     .addHelpText(
       "after",
       examples(
         "duet validate flow.yml --catalog agents",
+        "duet validate flow.yml --server https://duet.example.com",
         "duet validate flows --gitlab --format gitlab > gl-code-quality-report.json",
       ),
     )

@@ -33,6 +33,13 @@ export function declareCatalog(program: Command): void {
     .action(lazily(bodies, "show"));
 
   catalog
+    .command("outdated")
+    .description("list the flows whose newest version pins an older agent or flow")
+    .option("--json", "print an array of flows, each with its outdated includes")
+    .addHelpText("after", examples("duet catalog outdated"))
+    .action(lazily(bodies, "outdated"));
+
+  catalog
     .command("publish")
     .description("save files as new items, or as new versions")
     .argument("<file...>", "agent and flow files, each after those that it includes")
@@ -48,7 +55,10 @@ export function declareCatalog(program: Command): void {
 
   about("enable", "let an item run in a project or a group")
     .argument("<place>", PLACE)
-    .option("--pin <version>", "the version to run there (default: the one that is newest now)")
+    .option(
+      "--pin <version>",
+      "the version to run there (default: always the newest in its own project; elsewhere, the newest now)",
+    )
     .option("--json", "print the consumer")
     .addHelpText("after", examples("duet catalog enable 100 acme/app", "duet catalog enable 41 acme --pin 1.0.0"))
     .action(lazily(bodies, "enable"));

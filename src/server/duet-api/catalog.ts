@@ -3,6 +3,15 @@ import { name } from "../params.js";
 import { route } from "../route.js";
 import { BASE, itemRef, nothing, OUTLINE, one } from "./common.js";
 
+const named = { itemId: z.number(), name: z.string() };
+const outdatedFlow = z
+  .object({
+    ...named,
+    version: z.string(),
+    includes: z.array(z.object({ ...named, type: z.enum(["agent", "flow"]), pins: z.string(), newest: z.string() })),
+  })
+  .meta({ id: "OutdatedFlow" });
+
 export const CATALOG_ROUTES = [
   route({
     name: "listItems",
@@ -28,6 +37,15 @@ export const CATALOG_ROUTES = [
     params: nothing,
     returns: { description: "`{reference, type, name, description, source}` for each." },
     handle: (_, { catalog }) => catalog.foundational(),
+  }),
+  route({
+    name: "listOutdated",
+    method: "GET",
+    path: `${BASE}/catalog/outdated`,
+    summary: "List the flows whose newest version pins an older agent or flow",
+    params: nothing,
+    returns: { description: "The flows, each with its outdated includes.", schema: z.array(outdatedFlow) },
+    handle: (_, { catalog }) => catalog.outdated(),
   }),
   route({
     name: "publishItem",

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { ItemDetail, Relation, RemoteCatalog } from "../../client.js";
+import type { Dependent, ItemDetail, Relation, RemoteCatalog } from "../../client.js";
 import { plain } from "../../core/text.js";
 import { DuetError } from "../../errors.js";
 import { useAccount } from "../account.js";
@@ -93,14 +93,14 @@ function Relations({ item }: { item: ItemDetail }): VNode {
           ))}
         </ListPanel>
       )}
-      <ListPanel title="Used by" none="No flow that you can see includes it.">
-        {item.usedBy.map((user) => (
-          <li>
-            <RelationLink {...user} />
-            <span class="hint">pins {user.pins}</span>
-          </li>
-        ))}
+      <ListPanel title="Used by" none="No flow that you can see includes it in its newest version.">
+        {item.usedBy.filter(({ current }) => current).map(dependentRow)}
       </ListPanel>
+      {item.usedBy.some(({ current }) => !current) && (
+        <ListPanel title="In superseded versions" none="">
+          {item.usedBy.filter(({ current }) => !current).map(dependentRow)}
+        </ListPanel>
+      )}
       <ListPanel title="Enabled in" none="No project or group that you can see.">
         {item.enabledIn.map(({ container, pinnedVersion }) => (
           <li>
@@ -124,6 +124,18 @@ function ListPanel({ title, none, children }: { title: string; none: string; chi
         <p class="hint">{none}</p>
       )}
     </Panel>
+  );
+}
+
+function dependentRow({ pins, current, pinnedIn, ...flow }: Dependent): VNode {
+  return (
+    <li>
+      <RelationLink {...flow} />
+      <span class="hint">
+        pins {pins}
+        {!current && pinnedIn.length > 0 && `, still runs in ${pinnedIn.join(", ")}`}
+      </span>
+    </li>
   );
 }
 
