@@ -1,21 +1,23 @@
-import ignore from "ignore";
 import { DuetError } from "../errors.js";
+import { IgnoreRules, MAX_PATH_LENGTH } from "./ignore-rules.js";
 
 /** A project's context exclusion rules: the files that its Maintainers keep from agents, in gitignore syntax. */
 export class Exclusions {
   readonly isEmpty: boolean;
-  readonly #rules: ignore.Ignore;
+  readonly #rules: IgnoreRules;
 
   constructor(rules: readonly string[]) {
     this.isEmpty = rules.length === 0;
-    this.#rules = ignore({ ignorecase: false, allowRelativePaths: true }).add([...rules]);
+    this.#rules = new IgnoreRules(rules.join("\n"));
   }
 
   /** The path starts at the repository's root. A directory's may end in `/`. */
   cover(path: string): boolean {
     if (this.isEmpty) return false;
+    // No file has so long a path, and checking each directory above it would take long.
+    if (path.length > MAX_PATH_LENGTH) return true;
     const parts = path.split(/[\\/]/).filter((part) => part !== "" && part !== ".");
-    return parts.length > 0 && this.#rules.ignores(parts.join("/") + (path.endsWith("/") ? "/" : ""));
+    return parts.length > 0 && this.#rules.cover(parts.join("/") + (path.endsWith("/") ? "/" : ""));
   }
 }
 

@@ -1,6 +1,6 @@
-import { createRequire } from "node:module";
 import { z } from "zod";
 import { DuetError, messageOf } from "../errors.js";
+import { re2 } from "./re2.js";
 import { float, isMap, parseJson, toPlain, type Value, type ValueMap, valueAt } from "./values.js";
 
 /** The tool with which an agent gives a structured answer. */
@@ -192,9 +192,8 @@ function stringReader({ minLength = 0, maxLength = Infinity, pattern }: Keywords
     : reader.refine(matcher(pattern, place), `Expected text that matches ${pattern}`);
 }
 
-/** RE2 matches in linear time, so no pattern can hang a worker. It is loaded only for a schema that has one. */
 function matcher(pattern: string, place: Place): (text: string) => boolean {
-  const { RE2JS }: typeof import("re2js") = createRequire(import.meta.url)("re2js");
+  const RE2JS = re2();
   try {
     const compiled = RE2JS.compile(RE2JS.translateRegExp(pattern));
     return (text) => compiled.matcher(text).find();

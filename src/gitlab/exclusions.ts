@@ -7,7 +7,7 @@ import { decoded } from "./paths.js";
 /** Duet reads this file for its own use, and a rule such as `*.yaml` should not switch it off. */
 const REVIEW_INSTRUCTIONS = ".gitlab/duo/mr-review-instructions.yaml";
 
-const ONE_FILE = /\/repository\/files\/(.+?)(?:\/(?:raw|blame))?$/;
+const ONE_FILE = /\/repository\/files\/(.+?)(?:\/(?:raw|blame))?$/s;
 /** Replies that hold files without naming each one in JSON. */
 const UNSORTED = /\/repository\/(?:blobs\/|archive)|\/merge_requests\/\d+\/raw_diffs|\/snapshot$/;
 const CONTENT_FIELDS = /\b(?:rawBlob|rawTextBlob|plainData|base64EncodedBlob|blobSearch|blame|diffs)\b/;

@@ -43,7 +43,9 @@ export function pageOf(url: URL, instance: string): { target: Target; rest: stri
   const root = new URL(instance).pathname.replace(/\/?$/, "/");
   const path = url.pathname.startsWith(root) ? url.pathname.slice(root.length) : url.pathname.slice(1);
   const [container = "", ...rest] = path.split("/-/");
-  const ref = decoded(container).replace(/^groups\/|(\.git)?\/*$/g, "");
+  const ref = decoded(container)
+    .replace(/^groups\/|(?<!\/)\/+$/g, "")
+    .replace(/\.git$/, "");
   const kind = container.startsWith("groups/") || !ref.includes("/") ? "group" : "project";
   return { target: { kind, ref }, rest: rest.join("/-/") };
 }

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { ROLES } from "../core/directory.js";
+import { anyOf } from "../core/glob.js";
+import { re2 } from "../flow/re2.js";
 import type { GitLab } from "./client.js";
 import { ignoring } from "./http.js";
 import { pathOf, type Target } from "./paths.js";
@@ -35,6 +37,5 @@ export async function requirePush(gitlab: GitLab, project: Target, branch: strin
 
 /** Whether a rule's pattern matches the branch. `*` is the only wildcard, and it also matches slashes. */
 function covers(pattern: string, branch: string): boolean {
-  const literals = pattern.split("*").map((part) => part.replace(/\W/g, "\\$&"));
-  return new RegExp(`^${literals.join(".*")}$`, "s").test(branch);
+  return anyOf([pattern.split("*").map(re2().quote).join(".*")])(branch);
 }

@@ -53,7 +53,7 @@ export async function delegate(turn: Delegating, supervisor: Agent, exchange: Ex
   if (exchange.delegations.size === 0) {
     await begin(turn, supervisor, exchange);
     const to = [...exchange.delegations.values()].map((delegation) => delegation.to);
-    if (to.length > 0) turn.control.did(`delegate to ${to.map(({ label }) => label.replace(/.* › /, "")).join(", ")}`);
+    if (to.length > 0) turn.control.did(`delegate to ${to.map(({ label }) => label.replace(/^.* › /, "")).join(", ")}`);
     return to.length > 0 ? { kind: "delegates", to } : undefined;
   }
   const delegations = [...exchange.delegations.values()];

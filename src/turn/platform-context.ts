@@ -29,7 +29,7 @@ export function platformContext(setting: Setting): ValueMap {
     project_default_branch: project?.defaultBranch ?? null,
     namespace: {
       id: project ? (project.namespaceId ?? null) : container.id,
-      name: namespacePath.replace(/.*\//, ""),
+      name: namespacePath.replace(/^.*\//, ""),
       description: "",
       web_url: url ? `${url}/${namespacePath}` : null,
     },

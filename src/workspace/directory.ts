@@ -72,7 +72,7 @@ export function directoryWorkspace(directory: string, options: DirectoryOptions)
   /** The sandbox has no home directory for git to find the user's name in. */
   async function identity(): Promise<NodeJS.ProcessEnv> {
     const ident = await git(["var", "GIT_AUTHOR_IDENT"]).catch(orNothing);
-    const [, name, email] = /^(.*) <(.*)>/.exec(ident ?? "") ?? [];
+    const [, name, email] = /^([^<]*) <([^>]*)>/.exec(ident ?? "") ?? [];
     return name === undefined || email === undefined ? {} : identityVariables({ name, email });
   }
 

@@ -56,7 +56,7 @@ export class Mirror {
         "+refs/tags/*:refs/tags/*",
       ]);
       const remoteHead = await this.git(["ls-remote", "--symref", this.url, "HEAD"]);
-      const defaultBranch = /^ref: (refs\/heads\/[^\t]+)\tHEAD$/m.exec(remoteHead)?.[1];
+      const defaultBranch = /^ref: (refs\/heads\/[^\t\n]+)\tHEAD$/m.exec(remoteHead)?.[1];
       if (defaultBranch) await this.git(["symbolic-ref", "HEAD", defaultBranch]);
     });
   }

@@ -1,9 +1,9 @@
 import { posix } from "node:path";
-import ignore from "ignore";
+import { IgnoreRules, MAX_PATH_LENGTH } from "../core/ignore-rules.js";
 import { DuetError } from "../errors.js";
 
 /** GitLab's fixed deny-list, in gitignore syntax. It is matched without regard to case. */
-const denyList = ignore({ allowRelativePaths: true }).add([
+const DENIED = [
   ".config/nvim",
   ".docker",
   ".emacs.d",
@@ -24,11 +24,11 @@ const denyList = ignore({ allowRelativePaths: true }).add([
   ".vimrc",
   ".vscode",
   "Dockerfile.secrets",
-]);
+];
+const denyList = new IgnoreRules(DENIED.join("\n").toLowerCase());
 
 export function isDenied(path: string): boolean {
-  // `test` on the shared instance would remember every path that it has ever seen.
-  return path !== "." && path !== "" && ignore({ allowRelativePaths: true }).add(denyList).ignores(path);
+  return denyList.cover(path.toLowerCase());
 }
 
 export function denied(path: string): DuetError {
@@ -38,7 +38,7 @@ export function denied(path: string): DuetError {
 /** A path from a model, as a normalised path below the root (`.` is the root itself). */
 export function allowedPath(given: string): string {
   const path = given.replaceAll("\\", "/");
-  if (path.includes("\0") || path.length > 4096) {
+  if (path.includes("\0") || path.length > MAX_PATH_LENGTH) {
     throw new DuetError("invalid_path", "A path holds at most 4,096 characters, and no NUL.");
   }
   if (/^(\/|[a-z]:\/)/i.test(path)) {

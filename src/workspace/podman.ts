@@ -1,5 +1,5 @@
-import picomatch from "picomatch";
 import { z } from "zod";
+import { globMatcher } from "../core/glob.js";
 import { DuetError } from "../errors.js";
 import { AGENT_CONFIG_PATH } from "../flow/agent-config.js";
 import { findOnPath } from "../temporal/obtain.js";
@@ -18,7 +18,7 @@ const infoSchema = z.object({
   host: z.object({ cgroupControllers: z.array(z.string()).nullish(), security: z.object({ rootless: z.boolean() }) }),
 });
 
-const IMAGE_REFERENCE = /^[a-z0-9][\w.:/-]*(@sha256:[0-9a-f]{64})?$/i;
+const IMAGE_REFERENCE = /^[a-z0-9][\w.:/-]{0,511}(@sha256:[0-9a-f]{64})?$/i;
 
 const workingPaths = new Map<string | undefined, Podman>();
 
@@ -70,7 +70,7 @@ export function permittedImage(written: string, patterns: readonly string[]): st
 /** The registries are also compared alone, or `*.example.com/*` would allow `other.test/a.example.com/b`. */
 function matches(image: string, glob: string): boolean {
   const [registry = "", registryGlob = ""] = [image, glob].map((name) => name.split("/")[0]);
-  return picomatch.isMatch(registry, registryGlob) && picomatch.isMatch(image, glob, { bash: true });
+  return globMatcher(registryGlob)(registry) && globMatcher(glob, { crossing: true })(image);
 }
 
 /** Completes a short name as Docker does, so that `node:22` means what it means on GitLab's runners. */

@@ -1,8 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { setImmediate } from "node:timers/promises";
+import { globMatcher } from "../core/glob.js";
 import { counted } from "../core/text.js";
 import { codeOf, DuetError, messageOf } from "../errors.js";
-import { globMatcher } from "./glob.js";
+import { re2 } from "../flow/re2.js";
 import type { Tree } from "./tree.js";
 import { filesBelow } from "./walk.js";
 import type { SearchOptions } from "./workspace.js";
@@ -16,6 +17,8 @@ const MATCHES_PER_PAGE = 100;
 const PAGE_LENGTH = 40_000;
 const MAX_LINE_LENGTH = 300;
 const MAX_PATTERN_LENGTH = 1000;
+/** JavaScript's engine finds plain words much faster than RE2, but its worst time grows with their length. */
+const SHORT_WORDS_LENGTH = 200;
 const CONTEXT_LINES = 2;
 const READS_AT_ONCE = 32;
 /** The worker's other sessions get a turn whenever this many characters of a file have been searched. */
@@ -66,7 +69,7 @@ interface Hit {
 
 export async function grep(tree: Tree, search: Search, signal: AbortSignal): Promise<string> {
   const { keywords, start, glob, regex, offset = 0 } = search;
-  const find = await finderFor(search);
+  const find = finderFor(search);
   const isWanted = glob === undefined ? () => true : matcherOf(glob);
   const files = (await filesBelow(tree, start, signal)).filter((file) => isWanted(tree.nameOf(file)));
   if (glob !== undefined && files.length === 0) throw new DuetError("file_not_found", `No file matches ${glob}.`);
@@ -124,18 +127,16 @@ function notSearched(tree: Tree, files: readonly string[], why: string): string[
   return [`[Not searched: ${counted(files.length, "file")} ${why} (${names.join(", ")}). Use a command.]`];
 }
 
-async function finderFor({ keywords, regex, caseSensitive }: Search): Promise<Find> {
-  if (!regex) {
-    const words = keywords.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-    const wanted = new RegExp(words.join("|"), caseSensitive ? "u" : "iu");
+function finderFor({ keywords, regex, caseSensitive }: Search): Find {
+  if (keywords.join("|").length > MAX_PATTERN_LENGTH) {
+    throw new DuetError("invalid_arguments", "keywords has at most 1,000 characters.");
+  }
+  const pattern = keywords.map((word) => (regex ? word : word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))).join("|");
+  if (!regex && pattern.length <= SHORT_WORDS_LENGTH) {
+    const wanted = new RegExp(pattern, caseSensitive ? "u" : "iu");
     return (line) => line.search(wanted);
   }
-  const pattern = keywords.join("|");
-  if (pattern.length > MAX_PATTERN_LENGTH) {
-    throw new DuetError("invalid_arguments", "A regular expression has at most 1,000 characters.");
-  }
-  // RE2 matches in linear time, so no pattern can hang a worker.
-  const { RE2JS } = await import("re2js");
+  const RE2JS = re2();
   try {
     const wanted = RE2JS.compile(pattern, caseSensitive ? 0 : RE2JS.CASE_INSENSITIVE);
     return (line) => {

@@ -58,5 +58,7 @@ export async function configuredPaths(root: string, git: Git): Promise<string[]>
 }
 
 function withoutCredentials(config: string): string {
-  return config.replace(/(https?:\/\/)[^/\s]*@/gi, "$1").replace(/^\s*(extraheader|password|helper)\s*=.*$/gim, "");
+  return config
+    .replace(/(https?:\/\/)[^/\s]*@/gi, "$1")
+    .replace(/^[ \t]*(extraheader|password|helper)[ \t]*=.*$/gim, "");
 }

@@ -1,11 +1,14 @@
 import { join, relative } from "node:path";
-import ignore, { type Ignore } from "ignore";
+import { IgnoreRules } from "../core/ignore-rules.js";
 import { isWithin } from "./paths.js";
 import type { Tree } from "./tree.js";
 
+/** Every path is compared with every rule, so the rules after this many bytes of a file are passed over. */
+const MAX_IGNORE_FILE_BYTES = 128 * 1024;
+
 interface IgnoreFile {
   directory: string;
-  rules: Ignore;
+  rules: IgnoreRules;
 }
 
 /** The files at or below `start`, sorted, less those that a .gitignore or the deny-list names. No link is followed. */
@@ -32,15 +35,16 @@ export async function filesBelow(tree: Tree, start: string, signal: AbortSignal)
   return files.sort();
 }
 
-function rulesOf(bytes: Buffer): Ignore {
-  return ignore({ ignorecase: false, allowRelativePaths: true }).add(new TextDecoder().decode(bytes));
+function rulesOf(bytes: Buffer): IgnoreRules {
+  const end = bytes.length > MAX_IGNORE_FILE_BYTES ? bytes.lastIndexOf("\n", MAX_IGNORE_FILE_BYTES) : bytes.length;
+  return new IgnoreRules(bytes.toString("utf8", 0, end));
 }
 
 /** The nearest .gitignore that mentions a path decides. */
 function isIgnored(path: string, isDirectory: boolean, nearestFirst: readonly IgnoreFile[]): boolean {
   for (const { directory, rules } of nearestFirst) {
-    const { ignored, unignored } = rules.test(relative(directory, path) + (isDirectory ? "/" : ""));
-    if (ignored || unignored) return ignored;
+    const ignored = rules.verdict(relative(directory, path) + (isDirectory ? "/" : ""));
+    if (ignored !== undefined) return ignored;
   }
   return false;
 }

@@ -95,7 +95,7 @@ export class TranscriptPrinter {
         return this.#reply(entry);
       case "delegated": {
         const task = call ? taskOf(call) : "";
-        const name = entry.to.label.replace(/.* › /, "");
+        const name = entry.to.label.replace(/^.* › /, "");
         return [{ mark: MARKS.handed, text: `${name}: ${this.options.full ? task : brief(task, 200)}` }];
       }
       case "result":

@@ -13,6 +13,9 @@ import type { Place } from "./report.js";
 import { checkResponseSchemas } from "./response-schemas.js";
 import { checkRouting, checkSubagents, ENDINGS, type Routing } from "./routing.js";
 
+/** The time that `semver` takes to read a range grows faster than its length. */
+const MAX_RANGE_LENGTH = 1000;
+
 const GITLAB_MAX_BYTES = 40 * 1024;
 const MAX_COMPONENTS = 500;
 
@@ -100,7 +103,7 @@ function checkChat(written: Written<"flow">, place: Place, placed: readonly Plac
 function checkCategories(written: NonNullable<Written<"flow">["flow"]>["inputs"], place: Place): ContextCategory[] {
   return entriesOf(written, place).map(
     ([{ category = "", version_constraint: constraint = "^1.0.0", input_schema: schema = {} }, at]) => {
-      if (!validRange(constraint))
+      if (constraint.length > MAX_RANGE_LENGTH || !validRange(constraint))
         at.at("version_constraint").error("invalid_value", `\`${constraint}\` is not a version range such as ^1.0.0.`);
       const fields = Object.entries(schema).map(
         ([name, { type = "string", optional = false } = {}]) => [name, { type, optional }] as const,

@@ -153,7 +153,7 @@ export function checkTemplate(source: string, place: Place, { shippedPrompts }: 
   } catch (error) {
     if (!(error instanceof TemplateError)) throw error;
     // A versioned file name may be one of GitLab's own templates, and Duet cannot know whether GitLab has it.
-    const mayBeGitLabs = error.code === "unknown_include" && /\/\d+\.\d+\.\d+[\w-]*\.jinja/.test(source);
+    const mayBeGitLabs = error.code === "unknown_include" && /\/\d+\.\d+\.\d[\w-]*\.jinja/.test(source);
     const advice =
       error.code === "template_syntax" ? " Braces that are meant as text go inside {% raw %} and {% endraw %}." : "";
     return place.inText(error.offset)[mayBeGitLabs ? "duetRefuses" : "error"](error.code, error.message + advice);

@@ -56,7 +56,7 @@ export const SETUP_ROUTES: readonly Route[] = [
     returns: { description: "`{id, name, path, path_with_namespace, namespace: {id}}`." },
     async handle({ id }, account) {
       const project = await account.place({ kind: "project", ref: id });
-      const path = project.path.replace(/.*\//, "");
+      const path = project.path.replace(/^.*\//, "");
       const namespace = { id: project.kind === "project" ? (project.namespaceId ?? null) : null };
       return { id: project.id, name: path, path, path_with_namespace: project.path, namespace };
     },

@@ -32,7 +32,7 @@ export async function createdInText({ name, args, result }: Call, caller: McpCal
     const { title = String(args.title ?? ""), web_url, webUrl } = item.safeParse(made).data ?? {};
     return [{ type, title, url: web_url ?? webUrl }];
   }
-  const id = /\d+$/.exec(String(made))?.[0];
+  const id = /(?<!\d)\d+$/.exec(String(made))?.[0];
   const page = await pageNamedBy(args, caller);
   return [{ type, title: String(args.body ?? ""), url: page && page + (id ? `#note_${id}` : "") }];
 }

@@ -106,7 +106,7 @@ export const epicTools: readonly Tool[] = [
     async run({ gitlab, place, args }) {
       // Unlike the epic itself, its notes are addressed by the epic's id.
       const { id, confidential } = await gitlab.get(record, place.path);
-      const note = await gitlab.get(record, place.path.replace(/\d+$/, `${Number(id)}/notes/${args.note_id}`));
+      const note = await gitlab.get(record, place.path.replace(/(?<!\d)\d+$/, `${Number(id)}/notes/${args.note_id}`));
       return { note, confidential };
     },
   }),

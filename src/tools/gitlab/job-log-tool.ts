@@ -1,5 +1,6 @@
 import { redact } from "../../core/redact.js";
 import { messageOf } from "../../errors.js";
+import { re2 } from "../../flow/re2.js";
 import type { GitLab } from "../../gitlab/client.js";
 import { LIMITS } from "../../gitlab/http.js";
 import { text } from "../parameters.js";
@@ -9,6 +10,7 @@ import { parseLog } from "./job-log.js";
 import { invalid, JOB } from "./locators.js";
 import { type Excerpt, fitting, lineRange, matches, overview, type Search } from "./log-excerpts.js";
 
+const MAX_PATTERN_LENGTH = 1000;
 /** With its note and its JSON, a result of this size stays under 8,000 tokens. */
 export const LOG_TOKENS = 6500;
 
@@ -71,7 +73,7 @@ async function excerptOf(raw: string, args: Args<typeof parameters>): Promise<Ex
   if (!byLine) return overview(log, LOG_TOKENS);
   const first = start_line ?? 1;
   const last = first + (line_limit ?? log.lines.length) - 1;
-  if (pattern) return matches(log, { find: await finder(pattern), first, last, contextLines }, LOG_TOKENS);
+  if (pattern) return matches(log, { find: finder(pattern), first, last, contextLines }, LOG_TOKENS);
   return lineRange(log, first, last, line_limit ? RANGE_TOKENS : LOG_TOKENS);
 }
 
@@ -90,8 +92,9 @@ function byteRange(raw: Buffer, offset: number, limit: number | undefined): Exce
   return { trace, note: `The log has ${raw.length} bytes. The next byte_offset is ${offset + part.length}.` };
 }
 
-async function finder(pattern: string): Promise<Search["find"]> {
-  const { RE2JS } = await import("re2js");
+function finder(pattern: string): Search["find"] {
+  if (pattern.length > MAX_PATTERN_LENGTH) throw invalid("pattern has at most 1,000 characters.");
+  const RE2JS = re2();
   try {
     const compiled = RE2JS.compile(pattern, RE2JS.CASE_INSENSITIVE);
     return (line) => {

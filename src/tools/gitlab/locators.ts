@@ -94,7 +94,7 @@ function inside(parent: Locator, parameter: string, type: z.ZodType, pattern: Re
       const id = inUrl ?? given;
       if (!id)
         throw invalid(
-          `Give ${parameter}, or a url that leads to one of the ${collection.replace(/.*\//, "").replace("_", " ")}.`,
+          `Give ${parameter}, or a url that leads to one of the ${collection.replace(/^.*\//, "").replace("_", " ")}.`,
         );
       if (given && given !== id) throw invalid(`url leads to ${id}, but ${parameter} is ${given}.`);
       return { target, path: `${path}/${collection}/${segment(id)}`, id };

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { globMatcher } from "../../core/glob.js";
 import { codeOf } from "../../errors.js";
 import { decoded, type Target } from "../../gitlab/paths.js";
-import { globMatcher } from "../../workspace/glob.js";
 import { page } from "../../workspace/paging.js";
 import { integer, text } from "../parameters.js";
 import { DEFAULT_LINES, PAGED, pageOptions, readMany } from "../reading.js";
@@ -69,7 +69,7 @@ async function expand({ gitlab, place }: Call, patterns: readonly string[], ref:
   const paths = tree.filter(({ type }) => type === "blob").map(({ path }) => path);
   const matches = patterns.flatMap((pattern) => {
     if (!GLOB.test(pattern) || paths.includes(pattern)) return [pattern];
-    const found = paths.filter(globMatcher(pattern, { bash: true }));
+    const found = paths.filter(globMatcher(pattern, { crossing: true }));
     // A pattern that matches nothing stays, and is reported as not found.
     return found.length > 0 ? found : [pattern];
   });

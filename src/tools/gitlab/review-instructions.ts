@@ -1,16 +1,22 @@
-import picomatch from "picomatch";
-import { parse } from "yaml";
 import { z } from "zod";
+import { globMatcher, MAX_GLOB_LENGTH, type Matcher } from "../../core/glob.js";
 import { messageOf } from "../../errors.js";
+import { YamlDocument } from "../../flow/yaml.js";
 import type { Call } from "./declare.js";
 import type { FileDiff } from "./diffs.js";
 import { readTextIfAny } from "./remote-files.js";
 
 const INSTRUCTIONS_FILE = ".gitlab/duo/mr-review-instructions.yaml";
+/** Every changed file is compared with every filter, so the file is kept short. */
+const MAX_FILE_BYTES = 256 * 1024;
 
 const instructionsFile = z.object({
   instructions: z.array(
-    z.object({ name: z.coerce.string(), instructions: z.string(), fileFilters: z.array(z.string().min(1)).nullish() }),
+    z.object({
+      name: z.coerce.string(),
+      instructions: z.string(),
+      fileFilters: z.array(z.string().min(1).max(MAX_GLOB_LENGTH)).nullish(),
+    }),
   ),
 });
 
@@ -26,20 +32,28 @@ export async function instructionsFor(
   if (!source?.trim()) return [];
   let rules: z.infer<typeof instructionsFile>["instructions"];
   try {
-    rules = instructionsFile.parse(parse(source, { logLevel: "error" })).instructions;
+    rules = instructionsFile.parse(new YamlDocument(source, MAX_FILE_BYTES).value).instructions;
   } catch (error) {
     const why = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
     return [`${INSTRUCTIONS_FILE} could not be read. Say so in the review. ${why}`];
   }
   const applying = rules.flatMap(({ name, instructions, fileFilters }) => {
     const filters = fileFilters ?? [];
-    const wanted = filters.filter((filter) => !filter.startsWith("!"));
-    const ignore = filters.filter((filter) => filter.startsWith("!")).map((filter) => filter.slice(1));
-    const matches = picomatch(wanted.length > 0 ? wanted : "**", { ignore, dot: true, bash: true });
-    return files.some(({ new_path }) => matches(new_path))
+    return files.map(({ new_path }) => new_path).some(matcherOf(filters))
       ? [`"${name}", for ${filters.join(", ") || "all files"}:\n${instructions.trim()}`]
       : [];
   });
   const lead = "The project asks for the following in its reviews. When a comment rests on one of these, name it.";
   return applying.length > 0 ? [lead, ...applying] : [];
+}
+
+/** A filter that starts with `!` leaves files out. If there is no other filter, all the remaining files match. */
+function matcherOf(filters: readonly string[]): Matcher {
+  const [wanted, unwanted]: [Matcher[], Matcher[]] = [[], []];
+  for (const filter of filters) {
+    if (/^!./s.test(filter)) unwanted.push(globMatcher(filter.slice(1), { crossing: true }));
+    else wanted.push(globMatcher(filter, { crossing: true }));
+  }
+  return (path) =>
+    (wanted.length === 0 || wanted.some((matches) => matches(path))) && !unwanted.some((matches) => matches(path));
 }

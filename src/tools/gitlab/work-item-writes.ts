@@ -55,7 +55,7 @@ function isLabelId(given: string): boolean {
 }
 
 function labelsFrom(given: readonly string[] | undefined): string[] | undefined {
-  return given?.filter(isLabelId).map((id) => globalId("Label", id.replace(/.*\//, "")));
+  return given?.filter(isLabelId).map((id) => globalId("Label", id.replace(/^.*\//, "")));
 }
 
 function warningsOf({ label_ids = [], add_label_ids = [], remove_label_ids = [] }: Changes): string[] | undefined {
@@ -109,7 +109,7 @@ const CHECKED = {
 function shows(item: Query, args: Changes): boolean {
   const now = { ...item, ...widgetsOf(item) };
   const numbers = (given: readonly unknown[]): Set<string> =>
-    new Set(given.map((id) => String(id).replace(/.*\//, "")));
+    new Set(given.map((id) => String(id).replace(/^.*\//, "")));
   const present = (field: string): Set<string> =>
     numbers(connection.parse(now[field] ?? { nodes: [] }).nodes.map(({ id }) => id));
   const equal = {
