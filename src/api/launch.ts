@@ -1,4 +1,4 @@
-import { WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
+import { Connection, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
 import { TASK_QUEUE, WORKFLOW_TYPE } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
 import { DuetError, messageOf, relayed } from "../errors.js";
@@ -15,9 +15,9 @@ export async function launch({ services, temporal }: Backend, session: Session):
       args: [{ session: session.id }],
       staticSummary: titleOf(session),
       workflowIdReusePolicy: "REJECT_DUPLICATE",
-      // An eager start hands the first workflow task to this process in Temporal's response. Only a worker's connection
-      // supports that.
-      requestEagerStart: "supportsEagerStart" in temporal.connection,
+      // An eager start hands the first workflow task to this process in Temporal's response. That takes a worker's own
+      // connection, and the SDK refuses it on a plain one.
+      requestEagerStart: !(temporal.connection instanceof Connection),
     });
   } catch (error) {
     if (error instanceof WorkflowExecutionAlreadyStartedError) return;
