@@ -14,6 +14,7 @@ import { fileDirectory } from "./file-directory.js";
 import { gitLabDirectory } from "./gitlab-directory.js";
 import { type Principal, person } from "./principal.js";
 import { keptSecret, sameSecret } from "./secrets.js";
+import { sharingIn } from "./sharing.js";
 
 export interface Place {
   kind: Container["kind"];
@@ -97,6 +98,12 @@ export class Access {
 
   projectSettings(path: string): ProjectSettings {
     return this.config.projects.get(path.toLowerCase()) ?? DEFAULT_PROJECT;
+  }
+
+  /** The projects and groups whose settings let somebody read other people's sessions, there or further down. */
+  get sharingPlaces(): string[] {
+    const paths = [...this.config.groups.keys(), ...this.config.projects.keys()];
+    return paths.filter((path) => sharingIn(this.config, path).readers <= ROLES.owner);
   }
 
   /**

@@ -3,9 +3,10 @@ import type { Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { deliverAnswer } from "../sessions/answer.js";
 import { workerLease } from "../sessions/presence.js";
+import { rightToSend } from "../sessions/rights.js";
 import type { OpenRequest } from "../store/requests.js";
 import { type ApprovalPayload, type InputPayload, MAX_TEXT_LENGTH } from "../workflows/payloads.js";
-import { type Caller, ownedSession } from "./context.js";
+import { type Caller, sessionFor } from "./context.js";
 import { viewOf } from "./views.js";
 
 export type InputAnswer = Pick<InputPayload, "text" | "requestId" | "batch">;
@@ -21,9 +22,9 @@ export async function sendAnswer(caller: Caller, id: number, answer: InputAnswer
   const text = "text" in answer ? answer.text : answer.message;
   if (text && text.length > MAX_TEXT_LENGTH)
     throw new DuetError("invalid_message", `A reply may have at most ${MAX_TEXT_LENGTH} characters.`);
-  const { status, requests } = await viewOf(caller, await ownedSession(caller, id));
+  const { status, requests } = await viewOf(caller, await sessionFor(caller, id, "answer"));
   const request = addressed(requests, answer.requestId, `Session ${id} is ${status}, not waiting for an answer.`);
-  const asker = await store.sessions.get(request.sessionId);
+  const asker = await sessionFor(caller, request.sessionId, rightToSend(answer));
   await requireWorker(caller, asker);
   const payload = {
     ...answer,

@@ -4,7 +4,7 @@ import type { Failure } from "../core/protocol.js";
 import { DuetError } from "../errors.js";
 import { authorize } from "../sessions/authorize.js";
 import { auditRefusals, resolveDependencies, type SkipReason } from "../sessions/program.js";
-import { type Caller, ownedSession } from "./context.js";
+import { type Caller, sessionFor } from "./context.js";
 
 /** A refused item has an `error` in place of its definition, and no name if the session's owner may not read it. */
 interface Node {
@@ -26,7 +26,8 @@ export interface CatalogItems {
 
 export async function catalogItems(caller: Caller, id: number): Promise<CatalogItems> {
   const { services } = caller;
-  const session = await ownedSession(caller, id);
+  // The answer has definitions that only the session's owner may be able to read, so it takes the right to copy it.
+  const session = await sessionFor(caller, id, "fork");
   const { subject } = session;
   if (subject.from !== "catalog" || subject.type !== "flow") {
     throw new DuetError("missing_catalog_item_version", `Session ${id} does not run a flow from the catalog.`);

@@ -4,6 +4,7 @@ import { type Foundational, foundationalItems } from "../catalog/foundational.js
 import { type Loaded, loadFiles } from "../catalog/load.js";
 import { consumerFor, disable, type Enabling, enable, readableItem, softDelete } from "../catalog/manage.js";
 import { type OutdatedFlow, outdatedFlows } from "../catalog/outdated.js";
+import { knowsOf, sourceFor } from "../catalog/places.js";
 import { type Published, publish, type Submission } from "../catalog/publish.js";
 import { type Staged, type Staging, stage } from "../catalog/stage.js";
 import { canRead } from "../catalog/visibility.js";
@@ -14,6 +15,7 @@ import { type CatalogStore, type Consumer, type Item, SHARED_CATALOG } from "../
 import { type Caller, requireAdmin } from "./context.js";
 import { itemOutline, type Outline } from "./outline.js";
 
+/** An item as one user sees it. It has no `project` if the user cannot see that project. */
 export interface ItemView extends Omit<Item, "deleted"> {
   /** The item's versions, newest first. */
   versions: string[];
@@ -96,7 +98,7 @@ export class Catalog {
       ...view,
       version: version.version,
       versionId: version.id,
-      source: version.source,
+      source: await sourceFor(this.caller.services.access, this.caller.user, version.source),
       uses: uses.map(({ itemId, version }) => ({ itemId, version, name: names.get(itemId) })),
       usedBy: await this.#dependents(usedBy, related),
     };
@@ -172,15 +174,17 @@ export class Catalog {
   }
 
   async #visible(consumers: readonly Consumer[]): Promise<Consumer[]> {
-    const principal = this.caller.services.access.principal(this.caller.user);
-    const sees = async (path: string): Promise<boolean> =>
-      path.includes("/") ? (await principal.roleAt(path)) > 0 : principal.belongsTo(path);
-    const allowed = await Promise.all(consumers.map(({ container }) => sees(container)));
+    const allowed = await Promise.all(consumers.map(({ container }) => this.#knowsOf(container)));
     return consumers.filter((_, index) => allowed[index]);
   }
 
   async #view({ deleted: _, ...item }: Item, consumers: readonly Consumer[]): Promise<ItemView> {
     const enabledIn = consumers.map(({ id, container, pinnedVersion }) => ({ id, container, pinnedVersion }));
-    return { ...item, versions: await this.#rows.versionNumbers(item.id), enabledIn };
+    const project = item.project && (await this.#knowsOf(item.project)) ? item.project : undefined;
+    return { ...item, project, versions: await this.#rows.versionNumbers(item.id), enabledIn };
+  }
+
+  #knowsOf(path: string): Promise<boolean> {
+    return knowsOf(this.caller.services.access, this.caller.user, path);
   }
 }

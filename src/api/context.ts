@@ -1,7 +1,9 @@
 import type { Client } from "@temporalio/client";
 import type { User } from "../core/directory.js";
+import type { Right, Rights } from "../core/rights.js";
 import type { Door, Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
+import { refusalOf, rightsOver } from "../sessions/rights.js";
 import type { Services } from "../sessions/services.js";
 
 /** The services of one installation, and the client for its Temporal namespace. */
@@ -20,14 +22,27 @@ export interface Caller extends Backend {
   token?: string;
 }
 
+/** Finds a session over which the caller has this right. */
+export async function sessionFor(caller: Caller, id: number, right: Right): Promise<Session> {
+  const session = await caller.services.store.sessions.get(id);
+  await requireRight(caller, session, right);
+  return session;
+}
+
 /**
- * Finds a session that the user may read. Another user's session gets the same error as one that does not exist, so
- * that its existence stays private.
+ * Resolves to all of the caller's rights, if this one is among them. A session that the caller may not read gets the
+ * same error as one that does not exist, so that its existence stays private.
  */
-export async function ownedSession({ services, user }: Caller, id: number): Promise<Session> {
-  const session = await services.store.sessions.find(id);
-  if (session && (user.admin || session.user === user.username)) return session;
-  throw new DuetError("session_not_found", `There is no session ${id}.`);
+export async function requireRight({ services, user }: Caller, session: Session, right: Right): Promise<Rights> {
+  const rights = await rightsOver(services, user, session);
+  if (!rights.read) throw new DuetError("session_not_found", `There is no session ${session.id}.`);
+  if (!rights[right]) throw new DuetError("forbidden", refusalOf(right, rights, session));
+  return rights;
+}
+
+/** The caller's own GitLab token, if the session runs for them. No session ever acts with somebody else's. */
+export function ownToken({ user, token }: Caller, session: Session): string | undefined {
+  return session.user === user.username ? token : undefined;
 }
 
 export function requireAdmin({ user }: Caller, toDo: string): void {

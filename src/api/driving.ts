@@ -10,7 +10,7 @@ import { compileSubject } from "../sessions/program.js";
 import type { Services } from "../sessions/services.js";
 import type { Selector } from "../sessions/subject.js";
 import type { OpenRequest } from "../store/requests.js";
-import { type Caller, ownedSession } from "./context.js";
+import { type Caller, sessionFor } from "./context.js";
 import { Driver, nextBatch } from "./driver.js";
 import { launch } from "./launch.js";
 import { Sessions } from "./sessions.js";
@@ -48,9 +48,8 @@ export class Driving {
    * `beforeRetry` is called when the turn would restart a failed or stopped session, and throws to refuse that.
    */
   async begin(id: number, request: TurnRequest, beforeRetry?: () => unknown): Promise<Driver> {
-    const { services, temporal, user } = this.caller;
-    const session = await ownedSession(this.caller, id);
-    if (session.user !== user.username) throw new DuetError("forbidden", `Only its owner can drive session ${id}.`);
+    const { services, temporal } = this.caller;
+    const session = await sessionFor(this.caller, id, "drive");
     const driver = await Driver.take(this.caller, session, request.client !== undefined);
     try {
       const current = await reconcile(services.store, temporal, await services.store.sessions.get(id));

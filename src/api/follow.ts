@@ -4,7 +4,7 @@ import { ENDED } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
 import { reconcile } from "../sessions/liveness.js";
 import type { Draft } from "../store/journal.js";
-import type { Backend } from "./context.js";
+import { type Caller, requireRight } from "./context.js";
 import { type SessionView, viewOf } from "./views.js";
 
 /**
@@ -40,11 +40,11 @@ export interface Update {
 
 /** Yields the session now, and again whenever anything in its chain may have changed. */
 export async function* watch(
-  backend: Backend,
+  caller: Caller,
   first: Session,
   { until = "end", signal, skipProgress }: WaitOptions & { skipProgress?: boolean },
 ): AsyncGenerator<SessionView> {
-  const { store } = backend.services;
+  const { store } = caller.services;
   const changes = store.changes.watch(first.rootId, { skipProgress });
   try {
     for (let checked = Date.now(); ; ) {
@@ -52,9 +52,9 @@ export async function* watch(
       if (Date.now() - Math.max(checked, session.updatedAt) >= SILENCE_MS) {
         checked = Date.now();
         for (const one of [session, ...(await store.sessions.descendants(session))])
-          await reconcile(store, backend.temporal, one);
+          await reconcile(store, caller.temporal, one);
       }
-      const view = await viewOf(backend, session);
+      const view = await viewOf(caller, session);
       yield view;
       const ended = ENDED.includes(view.status) && (until !== "chain" || view.liveDescendants === 0);
       if (ended || (until === "pause" && view.requests.length > 0)) return;
@@ -67,21 +67,24 @@ export async function* watch(
   }
 }
 
-export async function* follow(backend: Backend, first: Session, options: FollowOptions): AsyncGenerator<Update> {
-  const { journal } = backend.services.store;
+export async function* follow(caller: Caller, first: Session, options: FollowOptions): AsyncGenerator<Update> {
+  const { journal } = caller.services.store;
   let { after = 0 } = options;
   let shown: string | undefined;
   // The session is read first, then the drafts, then the entries. That way an update always has the entries that led to
   // its status and its drafts.
-  for await (const session of watch(backend, first, options)) {
+  for await (const session of watch(caller, first, options)) {
     const arriving = await journal.drafts(first.id);
     const entries = await journal.read(first.id, { after });
+    // These entries may be the ones that close the session to the caller.
+    await requireRight(caller, first, "read");
     const drafts = arriving.filter(
       ({ thread }) => !entries.some((entry) => entry.kind === "reply" && entry.thread === thread),
     );
     const state = JSON.stringify([
       session.status,
       session.liveDescendants,
+      session.may,
       session.requests.map(({ requestId }) => requestId),
       drafts,
     ]);

@@ -18,6 +18,11 @@ export function isChatTurn(session: SessionView, request: OpenRequest): boolean 
   );
 }
 
+/** Whether the caller can give a request the answer that lets the session go on, and so should be asked for it. */
+export function isForCaller({ may }: SessionView, { kind }: OpenRequest): boolean {
+  return kind === "input" ? may.answer : may.approve;
+}
+
 /** Whether a session has ended, and so has every session that it started. */
 export function isOver({ status, liveDescendants }: SessionView): boolean {
   return ENDED.includes(status) && liveDescendants === 0;

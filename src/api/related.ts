@@ -4,8 +4,9 @@ import type { Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { type Admission, admit, newWorkflowId } from "../sessions/admit.js";
 import { derive } from "../sessions/derive.js";
+import { needsSecondPerson, rightsOver } from "../sessions/rights.js";
 import { selectorOf } from "../sessions/subject.js";
-import type { Caller } from "./context.js";
+import { type Caller, ownToken } from "./context.js";
 
 const RESTART_GAP_MS = 15_000;
 
@@ -19,7 +20,8 @@ export async function childOf(
   place: Place | undefined,
 ): Promise<Pick<Admission, "parent" | "place">> {
   const parent = await services.store.sessions.find(parentId);
-  if (parent?.user !== user.username || ENDED.includes(parent.status) || !parent.privileges.includes("start_flows")) {
+  const mayDrive = parent && (await rightsOver(services, user, parent)).drive;
+  if (!mayDrive || ENDED.includes(parent.status) || !parent.privileges.includes("start_flows")) {
     throw new DuetError("forbidden", `Session ${parentId} is not a live session of yours that may start flows.`);
   }
   if (!services.config.flags.ai_flow_trigger_chaining) {
@@ -31,6 +33,18 @@ export async function childOf(
   return { parent, place: place ?? { kind: parent.container.kind, ref: parent.container.path } };
 }
 
+/** Where a second person must approve, one approval must not serve for a step that a fork would make again. */
+export async function refuseCopiedApproval({ services }: Caller, original: Session, at: number): Promise<void> {
+  if (!needsSecondPerson(services.config, original)) return;
+  const answers = await services.store.journal.read(original.id, { kinds: ["answer"] });
+  const approval = answers.find(({ event, step }) => event === "approve" && step < at);
+  if (!approval) return;
+  throw new DuetError(
+    "forbidden",
+    `In this project, a fork cannot keep an approval. Fork session ${original.id} at step ${approval.step} or earlier.`,
+  );
+}
+
 /**
  * Creates a session, not yet launched, with the same task as `original`. It joins the original's chain if the parent is
  * still running.
@@ -38,7 +52,7 @@ export async function childOf(
 export async function restartOf(caller: Caller, original: Session): Promise<Session> {
   const { services, door } = caller;
   const { leases, sessions } = services.store;
-  const { id, status, subject, user, parentId } = original;
+  const { id, status, subject, parentId } = original;
   if (status !== "failed" && status !== "stopped") {
     throw new DuetError("not_restartable", `Session ${id} is ${status}. Only a failed or stopped session restarts.`);
   }
@@ -50,7 +64,8 @@ export async function restartOf(caller: Caller, original: Session): Promise<Sess
   const admission = derive(original, "restart", {
     door,
     workflowId,
-    token: user === caller.user.username ? caller.token : undefined,
+    restartedFrom: id,
+    token: ownToken(caller, original),
     run: subject.from === "catalog" ? { item: subject.itemId } : selectorOf(subject),
     // The new session needs a checkout if the version that is pinned now asks for one, or if the original used a
     // client's files.

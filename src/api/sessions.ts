@@ -5,24 +5,29 @@ import { Transcript } from "../core/transcript.js";
 import { DuetError } from "../errors.js";
 import { type Admission, admissible, admit, newWorkflowId } from "../sessions/admit.js";
 import { authorize } from "../sessions/authorize.js";
+import { auditIntervention } from "../sessions/interventions.js";
 import { reconcile } from "../sessions/liveness.js";
 import { requireQuota } from "../sessions/quotas.js";
+import { rightsOver } from "../sessions/rights.js";
 import { stopSession } from "../sessions/stop.js";
-import type { SessionFilter } from "../store/sessions.js";
 import { queueRetry } from "../triggers/signals.js";
 import { type ApprovalAnswer, type InputAnswer, sendAnswer } from "./answer.js";
-import { type Caller, ownedSession, requireAdmin } from "./context.js";
+import { type Caller, ownToken, requireAdmin, requireRight, sessionFor } from "./context.js";
 import { type FollowOptions, follow, type Update, type WaitOptions, watch } from "./follow.js";
 import { type ForkOptions, forkOf } from "./fork.js";
 import { launch } from "./launch.js";
+import { type ListOptions, listSessions } from "./list.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { prune } from "./prune.js";
 import { type Recording, record } from "./record.js";
-import { childOf, restartOf } from "./related.js";
+import { childOf, refuseCopiedApproval, restartOf } from "./related.js";
 import { detailOf, type SessionDetail, type SessionView, viewOf } from "./views.js";
 
 export interface StartOptions
-  extends Omit<Admission, "user" | "token" | "door" | "place" | "parent" | "forkedFrom" | "mayChangeRuntime"> {
+  extends Omit<
+    Admission,
+    "user" | "token" | "door" | "place" | "parent" | "forkedFrom" | "restartedFrom" | "mayChangeRuntime"
+  > {
   /** The project's id or full path. If `namespace` is given too, it is ignored. */
   project?: string | number;
   namespace?: string | number;
@@ -30,11 +35,9 @@ export interface StartOptions
   parentId?: number;
 }
 
-export type ListOptions = Partial<SessionFilter>;
+export type { ListOptions };
 
-const DEFAULT_PAGE = 20;
-
-/** The sessions that one person may see: their own or, for an operator or an admin, everyone's. */
+/** The sessions that one person may see. `rightsOver` decides which those are, and what the person may do with each. */
 export class Sessions {
   constructor(private readonly caller: Caller) {}
 
@@ -57,47 +60,44 @@ export class Sessions {
   }
 
   async launch(id: number): Promise<SessionView> {
-    return this.#launch(await ownedSession(this.caller, id));
+    return this.#launch(await sessionFor(this.caller, id, "fork"));
   }
 
   async get(id: number): Promise<SessionView> {
-    return viewOf(this.caller, await this.#current(await ownedSession(this.caller, id)));
+    return viewOf(this.caller, await this.#current(await sessionFor(this.caller, id, "read")));
   }
 
   /** The newest session that ran under a Temporal workflow id. */
   async byWorkflowId(workflowId: string): Promise<SessionView> {
-    const session = await this.caller.services.store.sessions.findByWorkflow(workflowId);
-    const { user } = this.caller;
-    if (session && (user.admin || session.user === user.username)) return this.get(session.id);
+    const { services, user } = this.caller;
+    const session = await services.store.sessions.findByWorkflow(workflowId);
+    if (session && (await rightsOver(services, user, session)).read) return this.get(session.id);
     throw new DuetError("session_not_found", `There is no session with the workflow id "${workflowId}".`);
   }
 
   /** Gets a session with its usage and the tree of the sessions that it started. */
   async show(id: number): Promise<SessionDetail> {
-    const session = await this.#current(await ownedSession(this.caller, id));
+    const session = await this.#current(await sessionFor(this.caller, id, "read"));
     const descendants = await this.caller.services.store.sessions.descendants(session);
     return detailOf(this.caller, session, await Promise.all(descendants.map((one) => this.#current(one))));
   }
 
-  /** Lists sessions, newest first. For the next page, pass the last id as `before`. */
-  async list({ limit = DEFAULT_PAGE, ...filter }: ListOptions = {}): Promise<SessionView[]> {
-    const { user, services } = this.caller;
-    if (!user.admin && (filter.user ?? user.username) !== user.username) return [];
-    const sessions = await services.store.sessions.list({
-      ...filter,
-      limit,
-      user: user.admin ? filter.user : user.username,
-    });
-    return Promise.all(sessions.map(async (session) => viewOf(this.caller, await this.#current(session))));
+  /** Lists the sessions that the user may read, newest first. For the next page, pass the last id as `before`. */
+  list(options: ListOptions = {}): Promise<SessionView[]> {
+    return listSessions(this.caller, options, (session) => this.#current(session));
   }
 
   /** Outlines the flow that a session runs, in the version that the session began with. */
   async outline(id: number): Promise<Outline> {
-    return outlineOf(this.caller, await ownedSession(this.caller, id));
+    return outlineOf(this.caller, await sessionFor(this.caller, id, "read"));
   }
 
   async entries(id: number, after?: number): Promise<Entry[]> {
-    return this.caller.services.store.journal.read((await ownedSession(this.caller, id)).id, { after });
+    const session = await sessionFor(this.caller, id, "read");
+    const entries = await this.caller.services.store.journal.read(id, { after });
+    // The session may have read something more meanwhile, which closes it to the caller.
+    await requireRight(this.caller, session, "read");
+    return entries;
   }
 
   /** What the session has done so far, with each call's result and each request's answer in place. */
@@ -108,12 +108,12 @@ export class Sessions {
   /** All that is known of a session and those that it started, with secrets redacted. */
   async record(id: number): Promise<Recording> {
     requireAdmin(this.caller, "export a session");
-    return record(this.caller.services, await this.#current(await ownedSession(this.caller, id)));
+    return record(this.caller.services, await this.#current(await sessionFor(this.caller, id, "read")));
   }
 
   /** Yields updates as the session runs. The first one has the whole journal so far. */
   async *follow(id: number, options: FollowOptions = {}): AsyncGenerator<Update> {
-    yield* follow(this.caller, await ownedSession(this.caller, id), options);
+    yield* follow(this.caller, await sessionFor(this.caller, id, "read"), options);
   }
 
   /**
@@ -121,7 +121,7 @@ export class Sessions {
    * as it is then.
    */
   async wait(id: number, { until = "pause", signal }: WaitOptions = {}): Promise<SessionView> {
-    const session = await ownedSession(this.caller, id);
+    const session = await sessionFor(this.caller, id, "read");
     let last: SessionView | undefined;
     for await (const view of watch(this.caller, session, { until, signal, skipProgress: true })) last = view;
     return last ?? this.get(id);
@@ -141,7 +141,10 @@ export class Sessions {
 
   /** Stops a session and its descendants. A session that has ended already stays as it is. */
   async stop(id: number, reason?: string): Promise<SessionView> {
-    await stopSession(this.caller.services.store, this.caller.temporal, await ownedSession(this.caller, id), reason);
+    const { services, temporal, user } = this.caller;
+    const session = await sessionFor(this.caller, id, "stop");
+    await stopSession(services.store, temporal, session, reason);
+    await auditIntervention(services.store, user.username, "stop", session);
     return this.get(id);
   }
 
@@ -150,8 +153,8 @@ export class Sessions {
    * started stays `created` until the other requests of its conversation have ended.
    */
   async retry(id: number): Promise<SessionView> {
-    const { services, user, token } = this.caller;
-    const session = await this.#current(await ownedSession(this.caller, id));
+    const { services, user } = this.caller;
+    const session = await this.#current(await sessionFor(this.caller, id, "retry"));
     await authorize(services, session);
     await requireQuota(services, session);
     if (!(await services.store.sessions.reopen(session, newWorkflowId()))) {
@@ -160,20 +163,24 @@ export class Sessions {
         `Session ${id} is ${session.status}. Only a failed or stopped session can be retried.`,
       );
     }
+    await auditIntervention(services.store, user.username, "retry", session);
+    const token = ownToken(this.caller, session);
     // Only the service token's guard notices when a session reads what the readers of its thread may not.
-    if (token && session.user === user.username && session.door !== "trigger") await services.vault.keep(id, token);
-    return (await queueRetry(this.caller, session)) ? this.get(id) : this.launch(id);
+    if (token && session.door !== "trigger") await services.vault.keep(id, token);
+    if (await queueRetry(this.caller, session)) return this.get(id);
+    return this.#launch(await services.store.sessions.get(id));
   }
 
   /** Starts a new session with a failed or stopped one's goal, from the version that is pinned now. */
   async restart(id: number): Promise<SessionView> {
-    return this.#launch(await restartOf(this.caller, await this.#current(await ownedSession(this.caller, id))));
+    return this.#launch(await restartOf(this.caller, await this.#current(await sessionFor(this.caller, id, "fork"))));
   }
 
   /** Continues a copy from one of its steps. No earlier model or tool call is repeated. */
   async fork(id: number, options: ForkOptions): Promise<SessionView> {
-    const original = await ownedSession(this.caller, id);
+    const original = await sessionFor(this.caller, id, "fork");
     this.#checkLocal(options);
+    await refuseCopiedApproval(this.caller, original, options.at);
     return this.#launch(await forkOf(this.caller, original, options));
   }
 

@@ -1,12 +1,13 @@
 import { ENDED } from "../core/protocol.js";
+import type { Rights } from "../core/rights.js";
 import type { Session, Subject } from "../core/session.js";
 import { type Spend, spendOf, totalSpend } from "../core/usage.js";
 import { sessionUrl, traceUrl } from "../sessions/links.js";
 import type { OpenRequest } from "../store/requests.js";
-import type { Backend } from "./context.js";
+import { type Backend, type Caller, requireRight } from "./context.js";
 
 /** A session as every door shows it. It is plain JSON. */
-export interface SessionView extends Omit<Session, "subject" | "client" | "context" | "provisional"> {
+export interface SessionView extends Omit<Session, "subject" | "client" | "context" | "provisional" | "recordsReads"> {
   subject: Pick<Subject, "from" | "type" | "name"> & {
     itemId?: number;
     version?: string;
@@ -17,8 +18,10 @@ export interface SessionView extends Omit<Session, "subject" | "client" | "conte
   requests: OpenRequest[];
   /** How many of the session's descendants have not ended. They can go on after it has ended. */
   liveDescendants: number;
+  /** What the caller may do with the session. `approve` holds for all of `requests`. */
+  may: Rights;
   webUrl?: string;
-  /** The address of the session's workflow in Temporal's Web UI. */
+  /** The address of the session's workflow in Temporal's Web UI, which shows everyone's. Only admins get it. */
   traceUrl?: string;
 }
 
@@ -29,31 +32,43 @@ export interface SessionDetail extends SessionView {
   children: SessionDetail[];
 }
 
-export async function viewOf({ services, temporal, uiUrl }: Backend, session: Session): Promise<SessionView> {
+/** Rejects if the caller may not read the session. */
+export async function viewOf(caller: Caller, session: Session): Promise<SessionView> {
+  const { services, temporal, user } = caller;
   const { store, config } = services;
-  const { subject, client: _client, context: _context, provisional: _provisional, ...rest } = session;
+  const { subject, client: _client, context: _context, provisional: _provisional, recordsReads: _, ...rest } = session;
   const { source: _source, ...shown } = { source: undefined, ...subject };
   const live = (await store.sessions.descendants(session)).filter(({ status }) => !ENDED.includes(status));
+  const requests = await store.requests.list([session, ...live].map(({ id }) => id));
+  // The rights are decided last, so that they take account of whatever the session had read when it wrote the above.
+  const may = { ...(await requireRight(caller, session, "read")) };
+  for (const asker of live.filter(({ id }) => requests.some(({ sessionId }) => sessionId === id))) {
+    const { approve, remember } = await requireRight(caller, asker, "read");
+    may.approve &&= approve;
+    may.remember &&= remember;
+  }
+  const uiUrl = user.admin ? caller.uiUrl : undefined;
   return {
     ...rest,
     subject: shown,
-    requests: await store.requests.list([session, ...live].map(({ id }) => id)),
+    requests,
     liveDescendants: live.length,
+    may,
     webUrl: sessionUrl(config, session.id),
     traceUrl: uiUrl && traceUrl(uiUrl, temporal.options.namespace, session),
   };
 }
 
 export async function detailOf(
-  backend: Backend,
+  caller: Caller,
   session: Session,
   descendants: readonly Session[],
 ): Promise<SessionDetail> {
   const children = descendants.filter(({ parentId }) => parentId === session.id);
   return {
-    ...(await viewOf(backend, session)),
-    usage: await usageOf(backend, session),
-    children: await Promise.all(children.map((child) => detailOf(backend, child, descendants))),
+    ...(await viewOf(caller, session)),
+    usage: await usageOf(caller, session),
+    children: await Promise.all(children.map((child) => detailOf(caller, child, descendants))),
   };
 }
 

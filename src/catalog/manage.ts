@@ -2,6 +2,7 @@ import { type Container, LOCAL_OWNER, ROLES, topLevelGroup, type User } from "..
 import { DuetError } from "../errors.js";
 import type { CatalogStore, Consumer, Item } from "../store/catalog.js";
 import type { CatalogContext } from "./context.js";
+import { knowsOf } from "./places.js";
 import { canRead, misplacement } from "./visibility.js";
 
 /**
@@ -99,6 +100,9 @@ export async function softDelete(
   const item = await readableItem(context, catalog, user, itemId);
   if (item.project !== undefined) {
     const project = await context.access.directory.project(item.project);
+    if (!(await knowsOf(context.access, user, item.project))) {
+      throw new DuetError("forbidden", `Only a Maintainer of the project that manages "${item.name}" can delete it.`);
+    }
     if (project) await context.access.requireRole(user, project, ROLES.maintainer, "delete catalog items");
     else requireOperator(user, item);
   } else requireOperator(user, item);

@@ -7,6 +7,7 @@ import type { CheckedFile } from "../flow/check.js";
 import type { CatalogReference } from "../flow/types.js";
 import type { CatalogStore, Item } from "../store/catalog.js";
 import type { CatalogContext } from "./context.js";
+import { knowsOf } from "./places.js";
 import { checkReferences } from "./references.js";
 import { canRead, isLessVisible, misplacement } from "./visibility.js";
 
@@ -90,7 +91,7 @@ async function save(
     project: given ?? before?.project,
     deleted: false,
   };
-  await checkAuthor(context, user, item, before);
+  await checkAuthor(context, user, item, before, given);
 
   const numbers = await catalog.versionNumbers(item.id);
   const [newest] = numbers;
@@ -134,12 +135,13 @@ async function checkAuthor(
   user: User,
   item: Item,
   before: Item | undefined,
+  named: string | undefined,
 ): Promise<void> {
   if (before && (before.project !== item.project || before.type !== item.type || before.deleted)) {
     const known = await canRead(access.principal(user), before);
-    const what = before.deleted
-      ? "a deleted item"
-      : `the ${before.type} "${before.name}" of ${before.project ?? "the operator"}`;
+    const isHidden = before.project !== undefined && !(await knowsOf(access, user, before.project));
+    const keeper = isHidden ? "another project" : (before.project ?? "the operator");
+    const what = before.deleted ? "a deleted item" : `the ${before.type} "${before.name}" of ${keeper}`;
     throw new DuetError(
       "id_taken",
       `The id ${item.id} belongs to ${known ? what : "another item"}. Choose another id.`,
@@ -148,6 +150,9 @@ async function checkAuthor(
   if (item.project === undefined) {
     if (user === LOCAL_OWNER && (access.isLocal || item.visibility === "public")) return;
     throw new DuetError("project_required", "Name the project that manages this item, with `project: group/name`.");
+  }
+  if (!named && !(await knowsOf(access, user, item.project))) {
+    throw new DuetError("id_taken", `The id ${item.id} belongs to another item. Choose another id.`);
   }
   const project = await access.container(user, { kind: "project", ref: item.project });
   await access.requireRole(user, project, ROLES.maintainer, "save catalog items");

@@ -9,17 +9,28 @@ import { sandboxSetting } from "./sandbox.js";
 import { triggerSetting } from "./trigger.js";
 import { count, duration, fullPath, section, table, username, variableName, word } from "./values.js";
 
-const role = word("guest", "planner", "reporter", "developer", "maintainer", "owner").transform((name) => ROLES[name]);
+const ROLE_NAMES = ["guest", "planner", "reporter", "developer", "maintainer", "owner"] as const;
+const role = word(...ROLE_NAMES).transform((name) => ROLES[name]);
 const members = table(username, role);
 const on = z.boolean().default(true);
 const off = z.boolean().default(false);
 
 const user = section({ id: count.optional(), token_env: variableName.optional(), admin: off, bot: off });
 
-/** A group's switches have an effect only if it is a top-level group. */
+const lowestRole = word("nobody", ...ROLE_NAMES).transform((name) => (name === "nobody" ? Infinity : ROLES[name]));
+
+/** A key that a project or group leaves out is taken from the nearest group above it that has the key. */
+const sharing = {
+  session_readers: lowestRole.optional(),
+  session_approvers: lowestRole.optional(),
+  session_self_approval: z.boolean().optional(),
+};
+
+/** Apart from `members` and the keys of `sharing`, a group's keys have an effect only if it is a top-level group. */
 const group = section({
   id: count.optional(),
   members,
+  ...sharing,
   feature_preview: on,
   custom_agents_enabled: on,
   custom_flows_enabled: on,
@@ -31,6 +42,7 @@ const group = section({
 const project = section({
   id: count.optional(),
   members,
+  ...sharing,
   public: off,
   repository: z.string().optional(),
   default_branch: z.coerce.string().optional(),

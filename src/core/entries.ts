@@ -19,6 +19,7 @@ export type EntryBody =
   | Delegated
   | Notice
   | SetupStep
+  | Reached
   /** A user message in the thread's history, from a person or from the engine. */
   | { kind: "message"; text: string; from: "person" | "engine" | "supervisor" }
   /** A write is about to be made. */
@@ -156,6 +157,18 @@ export interface Notice {
   message: string;
   /** A request that was refused as too long: its model, that model's window as set, and Duet's estimate of its tokens. */
   refused?: { model: string; window: number; size: number };
+}
+
+/**
+ * GitLab has given the session something that a Reporter of its own project might not get. This is journaled before any
+ * entry that can hold it, and decides who else may read the session.
+ */
+export interface Reached {
+  kind: "reached";
+  /** Absent if Duet cannot tell which project or group it came from. */
+  place?: { kind: "project" | "group"; ref: string | number };
+  /** The access level that it takes to read it there. */
+  role: number;
 }
 
 /** A worker begins or ends the project's setup. A session that moves to another worker goes through it again. */

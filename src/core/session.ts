@@ -88,6 +88,10 @@ export interface SessionSpec {
   resource?: { type: "issue" | "merge_request"; iid: number; discussionId?: string };
   allowAgentToRequestUser?: boolean;
   forkedFrom?: { sessionId: number; step: number };
+  /** The failed or stopped session whose goal this one was started with. */
+  restartedFrom?: number;
+  /** Its journal has a `reached` entry for each place that it reads. Older releases wrote none. */
+  recordsReads?: true;
   /** Nothing outside the session changes: its writes are recorded, and are given plausible results. */
   dryRun?: boolean;
   /** Set on the sessions of `duet eval`. `original` is the past session whose reads and answers are replayed. */

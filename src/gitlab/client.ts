@@ -7,7 +7,7 @@ import { withoutMarks, withoutRefused } from "./optional-fields.js";
 import { type Query, queryString, type Target, targetOf } from "./paths.js";
 import { isPublicButNeedsToken } from "./public-reads.js";
 import { withoutQuickActions } from "./quick-actions.js";
-import { type Sight, screen } from "./screen.js";
+import { homesIn, type Sight, screen } from "./screen.js";
 
 export type { Target } from "./paths.js";
 
@@ -30,6 +30,11 @@ export interface GitLabOptions {
   guard?: Guard;
   /** For a client whose replies a model sees. */
   gate?: ExclusionGate;
+  /**
+   * Hears of each place that a reply has something from, and of the role that reading it takes, before the caller gets
+   * the reply. The place is `undefined` if Duet cannot tell what it is.
+   */
+  onRead?(place: Target | undefined, role: number): Promise<void>;
   signal?: AbortSignal;
   limits?: Partial<Limits>;
 }
@@ -95,7 +100,7 @@ export class GitLab {
    * shown to the person.
    */
   get unguarded(): GitLab {
-    return new GitLab({ ...this.#options, guard: undefined, gate: undefined });
+    return new GitLab({ ...this.#options, guard: undefined, gate: undefined, onRead: undefined });
   }
 
   /** The changed files that the project's exclusion rules have kept out of this client's replies. */
@@ -186,11 +191,14 @@ export class GitLab {
       throw unexpected(request, `it is not JSON (status ${reply.status})`);
     }
     if (this.#options.gate) body = await this.#options.gate.filter(request, body);
-    if (!this.guarded || body === null) return conform(schema, body, request);
-    const { target = targetOf(request.path) } = request;
-    const visible = await screen(body, { instance: this.url, target, sight: (place) => this.#sight(place) });
-    if (visible === null) throw new DuetError("forbidden", `${request.path} leads outside the user's projects (403).`);
-    return conform(schema, visible, request);
+    if (this.guarded && body !== null) {
+      const { target = targetOf(request.path) } = request;
+      body = await screen(body, { instance: this.url, target, sight: (place) => this.#sight(place) });
+      if (body === null) throw new DuetError("forbidden", `${request.path} leads outside the user's projects (403).`);
+    }
+    const { onRead } = this.#options;
+    if (onRead) for (const home of homesIn(body, this.url)) await onRead(home, ROLES.reporter);
+    return conform(schema, body, request);
   }
 
   async #send(root: string, request: Request, redirects = 0): Promise<Reply> {
@@ -219,7 +227,10 @@ export class GitLab {
       if (!outsider || !(error instanceof GitLabError) || error.status !== 401) throw error;
       throw new DuetError("forbidden", `Reading ${path} needs the Reporter role in ${target.ref} (403).`);
     });
-    if (reply.status < 300) return reply;
+    if (reply.status < 300) {
+      await this.#options.onRead?.(target, (effect === "read" && request.role) || ROLES.reporter);
+      return reply;
+    }
 
     // GitLab redirects reads of a project that was moved. The new place is checked like any other.
     const next = new URL(reply.headers.get("location") ?? "", url);

@@ -52,6 +52,24 @@ export function screen(reply: unknown, { instance, target, sight }: Screening): 
   return visit(reply);
 }
 
+/**
+ * The projects and groups that the things in a reply belong to. `undefined` stands for one that a system note refers
+ * to, since such a reference need not hold a full path.
+ */
+export function homesIn(reply: unknown, instance: string): (Target | undefined)[] {
+  const homes = new Map<string, Target | undefined>();
+  function visit(value: unknown): void {
+    if (typeof value !== "object" || value === null) return;
+    const object = value as Record<string, unknown>;
+    const home = homeOf(object, instance);
+    if (home) homes.set(`${home.kind} ${home.ref}`, home);
+    if (object.system === true && FOREIGN_REFERENCE.test(String(object.body))) homes.set("unknown", undefined);
+    for (const item of Object.values(object)) visit(item);
+  }
+  visit(reply);
+  return [...homes.values()];
+}
+
 /** Whether there is a confidential issue or an internal note anywhere in the data. */
 export function holdsConfidential(data: unknown): boolean {
   if (typeof data !== "object" || data === null) return false;

@@ -4,6 +4,7 @@ import type { RequestKind } from "../core/protocol.js";
 import { redact } from "../core/redact.js";
 import type { Session } from "../core/session.js";
 import { classify } from "../error-codes.js";
+import { relativesOf } from "../sessions/exposure.js";
 import { findSessionUrl } from "../sessions/links.js";
 import type { Services } from "../sessions/services.js";
 import type { Store } from "../store/index.js";
@@ -64,8 +65,9 @@ export async function reportOf(
 async function mayLeave(store: Store, session: Session): Promise<boolean> {
   if (!(await mayQuote(store, session, { confidential: false }))) return false;
   const { id, path } = session.container;
-  const root = await store.sessions.get(session.rootId);
-  for (const one of [root, ...(await store.sessions.descendants(root))]) {
+  const relatives = await relativesOf(store, session);
+  if (!relatives) return false;
+  for (const one of relatives) {
     if (one.directory || one.client || !isWithin(one.container.path, path)) return false;
     for (const entry of await store.journal.read(one.id, { kinds: ["result"] })) {
       const { read = [], omitted } = entry.details ?? {};

@@ -32,6 +32,7 @@ const AS_GIVEN = [
   "resource",
   "allowAgentToRequestUser",
   "forkedFrom",
+  "restartedFrom",
   "deferred",
 ] as const;
 
@@ -208,6 +209,7 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
     context,
     budget: parent ? parent.budget : budgetFor(services, admission.budget),
     depth: parent ? parent.depth + 1 : 0,
+    recordsReads: true as const,
     dryRun,
     evaluation: parent ? parent.evaluation : admission.evaluation,
   } satisfies Record<Exclude<keyof SessionSpec, "client" | "projectSetup" | "checkedOut">, unknown>;

@@ -42,6 +42,8 @@ const KEPT_BY = {
   // The rest say how a session came about, or are worked out during admission.
   door: NEVER,
   forkedFrom: NEVER,
+  restartedFrom: NEVER,
+  recordsReads: NEVER,
   evaluation: NEVER,
   checkedOut: NEVER,
   deferred: NEVER,

@@ -11,7 +11,9 @@ export interface AuditEvent {
     | "item_deleted"
     | "session_refused"
     | "reference_refused"
-    | "request_answered";
+    | "request_answered"
+    | "session_stopped"
+    | "session_retried";
   user: string;
   sessionId?: number;
   details: Record<string, unknown>;

@@ -18,6 +18,9 @@ export interface NewSession {
 
 export interface SessionFilter {
   user?: string;
+  exceptUser?: string;
+  /** Selects this user's sessions, and anybody's in or below the places `within`, but not in the places `except`. */
+  candidates?: { user: string; within: readonly string[]; except: readonly string[] };
   container?: string;
   statuses?: readonly Status[];
   /** Selects by whether the session, or another one in the chain that it began, has an open request. */
@@ -119,6 +122,18 @@ export class SessionStore {
     const { db } = this.database;
     let query = db.selectFrom("sessions").selectAll().orderBy("id", "desc").limit(filter.limit);
     if (filter.user !== undefined) query = query.where("username", "=", filter.user);
+    if (filter.exceptUser !== undefined) query = query.where("username", "!=", filter.exceptUser);
+    if (filter.candidates) {
+      const { user, within, except } = filter.candidates;
+      const below = within.map((path) => sql<boolean>`substr(container || '/', 1, ${path.length + 1}) = ${`${path}/`}`);
+      query = query.where((where) => {
+        const isShared = where.and([
+          where.or(below),
+          ...(except.length > 0 ? [where("container", "not in", except)] : []),
+        ]);
+        return below.length > 0 ? where("username", "=", user).or(isShared) : where("username", "=", user);
+      });
+    }
     if (filter.container !== undefined) query = query.where("container", "=", filter.container.toLowerCase());
     if (filter.statuses?.length) query = query.where("status", "in", filter.statuses);
     if (filter.except?.length) query = query.where("name", "not in", filter.except);

@@ -5,7 +5,7 @@ import { defineTool, type Tool } from "./tool.js";
 const getSessionContext = defineTool({
   name: "get_session_context",
   catalogId: 58,
-  description: "Get the goal, status, answer and recent activity of another of the user's sessions.",
+  description: "Get the goal, status, answer and recent activity of another of the user's sessions in this project.",
   privilege: "read_only_gitlab",
   effect: "read",
   input: z.object({ session_id: integer }),

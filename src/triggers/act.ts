@@ -1,5 +1,6 @@
 import type { Action } from "../core/triggers.js";
 import { deliverAnswer } from "../sessions/answer.js";
+import { auditIntervention } from "../sessions/interventions.js";
 import { refusalOf, type TriggerContext } from "./context.js";
 import { remark, tryToPost } from "./notes.js";
 import { signalRun } from "./signals.js";
@@ -35,6 +36,8 @@ async function carryOut(context: TriggerContext, action: Action): Promise<Remark
         // A `stop` that follows a `retry` at once must find the run open.
         await store.triggerRuns.setOpen(runKey, true);
         await signalRun(context, run, { wants: action.wants, by: action.by });
+        const { sessionId: id, user } = run;
+        if (id !== undefined) await auditIntervention(store, action.by, action.wants, { id, user });
       }
       return undefined;
     case "answer": {

@@ -1,7 +1,7 @@
 import type { Session } from "../core/session.js";
 import type { Discussion } from "../core/triggers.js";
+import { seenBy } from "../sessions/exposure.js";
 import type { Store } from "../store/index.js";
-import { exposuresOf } from "./exposure.js";
 
 /** A thread, or with `confidential: false` alone any place that the whole project can read. */
 type Audience = Pick<Discussion, "confidential"> & Partial<Discussion>;
@@ -19,7 +19,7 @@ export async function mayQuote(store: Store, session: Session, audience: Audienc
     const readers: Audience = isElsewhere ? { confidential: false } : audience;
     const thread = runs.find(({ sessionId }) => sessionId === one.id)?.discussion;
     if (thread && !isReadableIn(thread, readers)) return false;
-    const exposures = await exposuresOf(store, one);
+    const { exposures } = await seenBy(store, one);
     if (exposures.has("nowhere")) return false;
     if (exposures.has("confidential thread") && !readers.confidential) return false;
     if (exposures.has("internal thread") && !readers.internal) return false;

@@ -1,5 +1,8 @@
-import { ROLES } from "../core/directory.js";
+import { sharingIn } from "../access/sharing.js";
+import { ROLES, roleName } from "../core/directory.js";
+import { NO_RIGHTS, type Right, type Rights } from "../core/rights.js";
 import type { Action, Discussion, NoteEvent, TriggerRun, Verdict } from "../core/triggers.js";
+import { rightsOver, rightToSend, SECOND_PERSON } from "../sessions/rights.js";
 import type { TriggerContext } from "./context.js";
 import { conversationOf, isInThread } from "./conversation.js";
 import { type Batch, shownBefore } from "./report.js";
@@ -57,7 +60,10 @@ export async function asCommand(
   const runs = inThread.length > 0 ? inThread : all;
 
   const remark = (body: string): Action => ({ kind: "remark", discussion, body });
-  const isActors = ({ user }: TriggerRun): boolean => user.toLowerCase() === actor;
+  const allowed = async (among: TriggerRun[]): Promise<TriggerRun[]> => {
+    const rights = await Promise.all(among.map((run) => rightsOfAuthor(context, event, run)));
+    return among.filter((_, index) => rights[index]?.[command]);
+  };
   const order = (chosen: TriggerRun[]): Action => ({
     kind: "command",
     wants: command,
@@ -69,8 +75,8 @@ export async function asCommand(
     const openKeys = (await store.triggerRuns.list({ conversation, open: true })).map(({ key }) => key);
     const open = runs.filter(({ key }) => openKeys.includes(key));
     if (open.length === 0) return remark("Nothing is running or queued here.");
-    const allowed = (await isMaintainer(context, event)) ? open : open.filter(isActors);
-    return allowed.length > 0 ? order(allowed) : remark("Only the person who asked, or a Maintainer, can stop it.");
+    const stoppable = await allowed(open);
+    return stoppable.length > 0 ? order(stoppable) : remark(onlyOwner(context, event, "stop"));
   }
 
   // Where Duet has done nothing yet, "@bot retry" is a task for a new session.
@@ -81,13 +87,36 @@ export async function asCommand(
     if (session?.status === "failed" || session?.status === "stopped") retryable.push(run);
   }
   if (retryable.length === 0) return remark("No session here has failed or been stopped.");
-  const own = retryable.findLast(isActors);
-  return own ? order([own]) : remark("Only the person whom the session runs for can retry it.");
+  const choices = await allowed(retryable);
+  const chosen = choices.findLast((run) => isAuthors(run, event)) ?? choices.at(-1);
+  return chosen ? order([chosen]) : remark(onlyOwner(context, event, "retry"));
 }
 
-async function isMaintainer({ services: { access } }: TriggerContext, { actor, project }: NoteEvent): Promise<boolean> {
+/** What a comment's author may do with a run's session, or with the descendant of it that `sessionId` names. */
+async function rightsOfAuthor(
+  { services }: TriggerContext,
+  { actor, project }: NoteEvent,
+  run: TriggerRun,
+  sessionId = run.sessionId,
+): Promise<Rights> {
+  const { access, store } = services;
   const user = await access.directory.user(actor);
-  return user !== undefined && (await access.principal(user).roleAt(project.path)) >= ROLES.maintainer;
+  const container = await access.directory.project(project.path);
+  if (!user || !container) return NO_RIGHTS;
+  const session = sessionId === undefined ? undefined : await store.sessions.find(sessionId);
+  return rightsOver(services, user, session ?? { user: run.user, container }, { threadIn: container });
+}
+
+/** Of several sessions that a comment could mean, it means those of its own author first. */
+function isAuthors({ user }: TriggerRun, { actor }: NoteEvent): boolean {
+  return user.toLowerCase() === actor;
+}
+
+function onlyOwner({ services }: TriggerContext, { project }: NoteEvent, right: Right): string {
+  const who = right === "stop" ? "the person who asked, or a Maintainer," : "the person whom the session runs for";
+  const { approvers } = sharingIn(services.config, project.path);
+  const others = ` So can someone with the ${roleName(approvers)} role or higher, if they may read all that it has read.`;
+  return `Only ${who} can ${right} it.${approvers <= ROLES.owner ? others : ""}`;
 }
 
 /**
@@ -96,43 +125,60 @@ async function isMaintainer({ services: { access } }: TriggerContext, { actor, p
  */
 export async function asAnswer(
   context: TriggerContext,
-  { actor, note }: NoteEvent,
+  event: NoteEvent,
   discussion: Discussion,
   reply: Reply,
 ): Promise<Action | undefined> {
+  const { actor, note } = event;
   const isDecision = "approved" in reply.verdict;
   const runs = (await context.services.store.triggerRuns.list({ topic: discussion.on })).filter(
     (run) => isInThread(run, discussion) || (reply.addressed === "duet" && isDecision),
   );
-  const own: Batch[] = [];
+  const answerable: (Batch & { rights: Rights })[] = [];
   let othersWait = false;
   for (const run of runs) {
-    const shown = await shownBefore(context, run, note.id);
-    if (run.user.toLowerCase() === actor) own.push(...shown);
-    else othersWait ||= shown.length > 0;
+    for (const batch of await shownBefore(context, run, note.id)) {
+      const rights = await rightsOfAuthor(context, event, run, batch.requests[0].sessionId);
+      if (rights.answer && (isAuthors(run, event) || isMeantFor(batch, reply))) answerable.push({ ...batch, rights });
+      else othersWait = true;
+    }
   }
 
   const remark = (body: string): Action => ({ kind: "remark", discussion, body });
-  if (own.length === 0) {
+  if (answerable.length === 0) {
     // When nothing awaits approval, "reject empty names" is a task and not a rejection.
     const isTask = "message" in reply.verdict && reply.verdict.message !== "" && !othersWait;
     const inThread = runs.some((run) => isInThread(run, discussion));
     if (runs.length === 0 || !isDecision || (isTask && (!inThread || reply.addressed === "duet"))) return undefined;
-    return remark(othersWait ? "Only the person whom the session runs for can answer it." : "No request was open.");
+    return remark(othersWait ? onlyOwner(context, event, "answer") : "No request was open.");
   }
-  const named = own.find(({ requests }) => requests.some(({ requestId }) => requestId === reply.requestId));
+  const named = answerable.find((batch) => names(reply, batch));
   // Only an approval surely names a request. Other text may begin with what merely looks like an id, as in "3-5 days".
   if (!named && reply.requestId && "approved" in reply.verdict && reply.verdict.approved) {
     return remark(`Request \`${reply.requestId}\` is not open.`);
   }
-  const [request, ...others] = (named ? [named] : own).map(({ requests }) => requests[0]);
-  if (!request || others.length > 0) {
-    const ids = own.map(({ requests }) => `\`${requests[0].requestId}\``).join(", ");
+  const [batch, ...others] = named ? [named] : answerable;
+  if (!batch || others.length > 0) {
+    const ids = answerable.map(({ requests }) => `\`${requests[0].requestId}\``).join(", ");
     return remark(`Several requests are open: ${ids}. Name one after \`approve\` or \`reject\`, or before your text.`);
   }
-  const { sessionId, requestId, kind } = request;
+  const { sessionId, requestId, kind } = batch.requests[0];
   const text = named && "text" in reply.verdict ? reply.verdict.text : reply.text;
   const asText: Verdict = kind === "tool_approval" ? { approved: false, message: text } : { text };
   const verdict = isDecision && kind !== "input" ? reply.verdict : asText;
+  if (!batch.rights[rightToSend(verdict)]) return remark(SECOND_PERSON);
   return { kind: "answer", user: actor, sessionId, requestId, verdict, discussion };
+}
+
+function names({ requestId }: Reply, { requests }: Batch): boolean {
+  return requests.some((request) => request.requestId === requestId);
+}
+
+/**
+ * Whether an approver's comment is an answer. People discuss a request before they decide on it, and such a comment must
+ * not reject it. So plain text counts only as the answer to a question.
+ */
+function isMeantFor(batch: Batch, reply: Reply): boolean {
+  if (reply.addressed) return reply.addressed === "duet";
+  return "approved" in reply.verdict || names(reply, batch) || batch.requests[0].kind === "input";
 }

@@ -1,3 +1,4 @@
+import { sharingIn } from "../access/sharing.js";
 import { batchesOf, ENDED } from "../core/protocol.js";
 import { QUOTA_WARNING } from "../core/quotas.js";
 import type { Session } from "../core/session.js";
@@ -6,6 +7,7 @@ import type { Discussion, TriggerRun } from "../core/triggers.js";
 import { findNote, note, unmarked, writerOf } from "../gitlab/notes.js";
 import { sessionUrl } from "../sessions/links.js";
 import { reconcile } from "../sessions/liveness.js";
+import { needsSecondPerson } from "../sessions/rights.js";
 import type { Store } from "../store/index.js";
 import type { OpenRequest } from "../store/requests.js";
 import type { TriggerContext } from "./context.js";
@@ -70,7 +72,12 @@ class RunComments {
     const isQuotable = (): Promise<boolean> => mayQuote(this.#store, session, discussion);
     await this.#showStatus(wording.status(await mergeRequestsOf(this.#store, run), await this.#nearsQuota(session)));
     for (const { name, requests } of await openBatches(this.#store, sessions)) {
-      await this.#post(name, async () => wording.asks(requests, await isQuotable()));
+      const { config } = context.services;
+      const asker = sessions.find(({ id }) => id === requests[0].sessionId) ?? session;
+      const approvers = needsSecondPerson(config, asker)
+        ? sharingIn(config, asker.container.path).approvers
+        : undefined;
+      await this.#post(name, async () => wording.asks(requests, await isQuotable(), approvers));
     }
     if (!ENDED.includes(session.status)) return;
     await this.#post(`ended/${session.workflowId}`, async () =>

@@ -1,3 +1,4 @@
+import { ROLES, roleName } from "../core/directory.js";
 import type { Failure } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
 import { classify } from "../error-codes.js";
@@ -65,12 +66,15 @@ export class SessionWording {
     return `${subject} is working.${links} Reply \`stop\` to stop it.${warning}`;
   }
 
-  asks(batch: readonly OpenRequest[], isQuotable: boolean): string {
+  /** `approvers` is the lowest role that may approve, and is given only if the session's own user may not. */
+  asks(batch: readonly OpenRequest[], isQuotable: boolean, approvers?: number): string {
     const [{ kind, requestId }] = batch as [OpenRequest];
     const shown = batch.map(({ tool, preview, text }) => (tool ? callMarkdown(tool, preview, cut) : inert(cut(text))));
     const how = kind === "input" ? "your answer" : "`approve`, `reject` and an optional reason, or what to do instead";
+    const approval =
+      approvers === undefined ? "your approval" : `approval from ${approverOf(approvers)}, other than you`;
     return [
-      `@${this.session.user} ${this.#name} needs your ${kind === "input" ? "answer" : "approval"}.`,
+      `@${this.session.user} ${this.#name} needs ${kind === "input" ? "your answer" : approval}.`,
       ...(isQuotable ? shown : [`${WITHHELD} the request is only on its page.`]),
       `Reply in this thread with ${how}. This is request \`${requestId}\`.`,
     ].join("\n\n");
@@ -85,6 +89,10 @@ export class SessionWording {
     const shown = isQuotable ? inert(cut(answer)) : `${WITHHELD} its answer is only on its page.`;
     return `${this.#name} has finished.\n\n${shown}`;
   }
+}
+
+function approverOf(role: number): string {
+  return role > ROLES.owner ? "an admin on its page" : `someone with the ${roleName(role)} role or higher`;
 }
 
 function cut(text: string): string {

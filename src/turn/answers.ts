@@ -22,7 +22,9 @@ export async function recordAnswers(
         : [];
     await journal.append([{ kind: "answer", request: request.seq, ...decision }, ...remembered]);
     control.did(`${decision.event} for request ${requestId}`);
-    if (request.type === "input" && decision.event === "response") continue;
+    // A person's own conversation is not audited.
+    if (request.type === "input" && decision.event === "response" && (decision.by ?? session.user) === session.user)
+      continue;
     await store.audit.record({
       action: "request_answered",
       user: decision.by ?? "(Temporal operator)",

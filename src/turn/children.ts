@@ -4,18 +4,22 @@ import type { Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { admit } from "../sessions/admit.js";
 import { derive, originOfCall } from "../sessions/derive.js";
+import { mayHear } from "../sessions/hearsay.js";
 import { findSessionUrl, titleOf } from "../sessions/links.js";
 import { reconcile } from "../sessions/liveness.js";
 import { stopSession } from "../sessions/stop.js";
 import { type ChildFlows, type FlowHandle, Suspended } from "../tools/start-flow.js";
 import type { SessionAccess } from "./session-access.js";
 
+const WITHHELD =
+  "[Withheld: that session has seen another private project. The user can read this at its session_url.]";
+
 /**
  * The sessions that this one starts. Only the workflow can start or await a child, so these suspend the turn.
  * `running` lists the children whose workflows have been started.
  */
 export function childFlows(access: SessionAccess, call: CallRef, running: readonly number[]): ChildFlows {
-  const { services, session: parent, host } = access;
+  const { services, session: parent, host, identity } = access;
   const { store, config } = services;
 
   const child = async (id: number): Promise<Session> => {
@@ -24,15 +28,21 @@ export function childFlows(access: SessionAccess, call: CallRef, running: readon
       throw new DuetError("session_not_found", `This session did not start a session ${id}.`);
     return reconcile(store, host.temporal, found);
   };
-  const handle = async (session: Session): Promise<FlowHandle> => ({
-    workflow_id: session.id,
-    status: session.status,
-    session_url: (await findSessionUrl(services, session.id)) ?? null,
-    flow_name: session.subject.name,
-    answer: session.answer,
-    error: session.error,
-    requests: (await store.requests.list([session.id])).map(({ requestId, text }) => ({ request_id: requestId, text })),
-  });
+  const handle = async (session: Session): Promise<FlowHandle> => {
+    const { id, status, subject, answer, error } = session;
+    const requests = await store.requests.list([id]);
+    const isHeard = await mayHear(services, parent, access.token ? identity.human : identity.actor, session);
+    const shown = (text: string): string => (isHeard ? text : WITHHELD);
+    return {
+      workflow_id: id,
+      status,
+      session_url: (await findSessionUrl(services, id)) ?? null,
+      flow_name: subject.name,
+      answer: answer && shown(answer),
+      error: error && { ...error, message: shown(error.message) },
+      requests: requests.map(({ requestId, text }) => ({ request_id: requestId, text: shown(text) })),
+    };
+  };
 
   return {
     async start({ run, goal, project, context, branch, resource }) {

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { BEYOND_PROJECT } from "../access/principal.js";
 import { LOCAL_OWNER, type Project, ROLES, roleName } from "../core/directory.js";
+import { SHARED } from "../core/entries.js";
 import { DuetError } from "../errors.js";
 import { createGitLab, type GitLab, type Needs, type Target } from "../gitlab/client.js";
 import type { ExclusionGate } from "../gitlab/exclusions.js";
@@ -22,7 +24,22 @@ export function gitLabFor(access: SessionAccess, gate?: ExclusionGate): GitLab {
   const guard = usesOwnToken(access)
     ? undefined
     : (target: Target | undefined, needs: Needs) => requireAccess(access, target, needs);
-  return createGitLab({ url: gitlab.url, token, guard, gate, signal: access.signal });
+  const onRead = (place: Target | undefined, role: number) => recordRead(access, place, role);
+  return createGitLab({ url: gitlab.url, token, guard, gate, onRead, signal: access.signal });
+}
+
+/** Journals, once, each place that the session has read from. The usual reads of its own project need no entry. */
+async function recordRead(access: SessionAccess, place: Target | undefined, role: number): Promise<void> {
+  const { session, services, journal } = access;
+  const { kind, id, path } = session.container;
+  // An id in duet.yml can be another project's in GitLab.
+  const names = services.config.directory === "gitlab" ? [String(id), path.toLowerCase()] : [path.toLowerCase()];
+  const isHome = place?.kind === kind && names.includes(String(place.ref).toLowerCase());
+  if (isHome && role <= ROLES.reporter) return;
+  if (journal.shared.reached.some((known) => known.role >= role && isDeepStrictEqual(known.place, place))) return;
+  await journal.append([
+    { thread: SHARED, kind: "reached", place: place && { kind: place.kind, ref: place.ref }, role },
+  ]);
 }
 
 function usesOwnToken(access: SessionAccess): boolean {

@@ -11,6 +11,7 @@ export class SharedState {
   plan: readonly Task[] = [];
   readonly remembered = new Set<string>();
   readonly warned = new Set<string>();
+  readonly reached: Entry<"reached">[] = [];
   /** The runs of the project's setup that have succeeded. */
   readonly setups: Entry<"setup">[] = [];
   workspaceAgents: readonly IncludedAgent[] | undefined;
@@ -43,6 +44,9 @@ export class SharedState {
         break;
       case "remembered":
         this.remembered.add(entry.fingerprint);
+        break;
+      case "reached":
+        this.reached.push(entry);
         break;
       case "setup":
         if (entry.status === "finished") this.setups.push(entry);

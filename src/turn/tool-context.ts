@@ -4,6 +4,8 @@ import type { ToolDetails } from "../core/tool-details.js";
 import { DuetError } from "../errors.js";
 import { callKeyOf } from "../gitlab/notes.js";
 import { ChatLog } from "../sessions/chat-log.js";
+import { isPersonal } from "../sessions/exposure.js";
+import { mayRecall } from "../sessions/hearsay.js";
 import type { ToolContext } from "../tools/tool.js";
 import { accountAsAuthor, refuseStrayCommit } from "./checkout-request.js";
 import { childFlows } from "./children.js";
@@ -69,13 +71,23 @@ export function toolContext(
 }
 
 async function describeSession(
-  { services: { store }, session: own }: SessionAccess,
+  { services, session: own, identity }: SessionAccess,
   id: number,
 ): Promise<Record<string, unknown>> {
+  const { store } = services;
   const session = await store.sessions.find(id);
-  if (session?.user !== own.user) throw new DuetError("session_not_found", `${own.user} has no session ${id}.`);
+  const entries = session ? await store.journal.read(id) : [];
+  // The check comes after the reading, so that it covers all of these entries. One error stands for every reason, since
+  // a model could repeat the reason too.
+  if (!session || !(await mayRecall(services, own, identity.user, session))) {
+    throw new DuetError(
+      "session_not_found",
+      `There is no session ${id} that this one may read. It may read ${own.user}'s sessions in ${own.container.path}` +
+        `${isPersonal(own) ? "" : ", but no chat, and none that has read anything confidential or of another project"}.`,
+    );
+  }
   const log = new ChatLog(session);
-  for (const entry of await store.journal.read(id)) log.add(entry);
+  for (const entry of entries) log.add(entry);
   return {
     session_id: id,
     title: session.subject.name,

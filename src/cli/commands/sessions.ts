@@ -56,6 +56,7 @@ export function declareSessions(program: Command): void {
     .description("list sessions, newest first")
     .option("--status <list>", `only these, with commas between: ${STATUSES.join(", ")}`, statuses)
     .option("--waiting", "only those that wait for a person")
+    .option("--shared", "only other people's")
     .option("--project <path>", "only those in this project")
     .option("--limit <n>", "how many", wholeNumber, 20)
     .option("--before <id>", "only those older than this one", wholeNumber)

@@ -13,16 +13,17 @@ import { TranscriptPrinter } from "./transcript.js";
 interface SessionListFlags extends AccountOptions {
   status?: Status[];
   waiting?: boolean;
+  shared?: boolean;
   project?: string;
   limit: number;
   before?: number;
 }
 
 export function list(options: SessionListFlags): Promise<void> {
-  const { status: statuses, waiting, project: container, limit, before, json } = options;
+  const { status: statuses, waiting, shared, project: container, limit, before, json } = options;
   return withAccount(options, async ({ sessions }) => {
-    const found = await sessions.list({ statuses, waiting, container, limit, before });
-    const filtered = statuses || waiting || container || before;
+    const found = await sessions.list({ statuses, waiting, shared, container, limit, before });
+    const filtered = statuses || waiting || shared || container || before;
     printList(found, { json, none: filtered ? "No session matches." : "There are no sessions yet." }, (session) => ({
       ID: session.id,
       STATUS: session.status,
@@ -58,13 +59,8 @@ export function show(id: string, options: AccountOptions & { full?: boolean }): 
         process.stdout,
         session.requests.flatMap((request) => requestLines(session, request, true)),
       );
-      section(
-        "Answer it with",
-        table(
-          waysToAnswer(session, options).map((command) => [command]),
-          "  ",
-        ),
-      );
+      const ways = waysToAnswer(session, options).map((command) => [command]);
+      if (ways.length > 0) section("Answer it with", table(ways, "  "));
     }
   });
 }

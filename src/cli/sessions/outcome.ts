@@ -42,15 +42,15 @@ export function commandFor({ config, dataDir, user, server }: AccountOptions, ..
   ]);
 }
 
-/** The commands that answer a session's open requests. */
-export function waysToAnswer({ id, requests }: SessionView, options: AccountOptions): string[] {
+/** The commands with which the caller can answer a session's open requests. */
+export function waysToAnswer({ id, requests, may }: SessionView, options: AccountOptions): string[] {
+  if (!may.answer) return [];
   const isAmbiguous = batchesOf(requests).length > 1;
   const named = isAmbiguous ? requests : requests.slice(0, 1);
   return named.flatMap(({ kind, requestId }) => {
     const which = isAmbiguous ? ["--request", requestId] : [];
-    return kind === "input"
-      ? [commandFor(options, "input", id, ...which, "YOUR REPLY")]
-      : [commandFor(options, "approve", id, ...which), commandFor(options, "reject", id, ...which)];
+    if (kind === "input") return [commandFor(options, "input", id, ...which, "YOUR REPLY")];
+    return (may.approve ? ["approve", "reject"] : ["reject"]).map((verb) => commandFor(options, verb, id, ...which));
   });
 }
 

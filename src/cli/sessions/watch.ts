@@ -1,4 +1,4 @@
-import { chainOf, isChatTurn, isOver } from "../../api/reading.js";
+import { chainOf, isChatTurn, isForCaller, isOver } from "../../api/reading.js";
 import type { OpenRequest, SessionDetail, SessionView } from "../../client.js";
 import { spendText, totalSpend } from "../../core/usage.js";
 import { DuetError } from "../../errors.js";
@@ -58,7 +58,7 @@ export async function watchSession(sessions: SessionsApi, first: SessionView, op
           progress.print(requestLines(session, request, true));
         }
       }
-      const request = atPause === "ask" && canAsk() ? paused?.requests[0] : undefined;
+      const request = atPause === "ask" && canAsk() ? paused && nextForCaller(paused) : undefined;
       going = Boolean(paused && request && (await ask(sessions, paused, request, progress, signal)));
       if (paused && !going) await followUntilIdle(sessions, id, progress, options);
     }
@@ -138,7 +138,7 @@ async function send(sessions: SessionsApi, id: number, answer: ReturnType<typeof
 function printEnding(session: SessionDetail, progress: ProgressDisplay, options: WatchOptions): number {
   const { id, status, requests, error } = session;
   const { signal, json, atPause = "ask" } = options;
-  const asked = atPause === "ask" && canAsk();
+  const asked = atPause === "ask" && canAsk() && nextForCaller(session) !== undefined;
   const ended = isOver(session);
   const answered = status === "finished" || (!asked && requests.some((request) => isChatTurn(session, request)));
   const answer = answered ? session.answer : undefined;
@@ -162,6 +162,9 @@ function printEnding(session: SessionDetail, progress: ProgressDisplay, options:
       ? `Session ${id} is paused. Pick it up with:`
       : `Session ${id} goes on. Follow it with:`;
     advise({ text, style: "yellow" }, [follow]);
+  } else if (!ended && !nextForCaller(session)) {
+    const text = `Session ${id} is waiting for somebody else to answer. Stay with it with:`;
+    advise({ text, style: "yellow" }, [commandFor(options, "follow", id, "--to-end")]);
   } else if (!ended) {
     advise({ text: `Session ${id} is waiting. Answer it with:`, style: "yellow" }, waysToAnswer(session, options));
     advise({ text: "or, at a terminal:" }, [follow]);
@@ -173,6 +176,10 @@ function printEnding(session: SessionDetail, progress: ProgressDisplay, options:
   if (json) printOutcome(session);
   if (ended) return status === "finished" ? EXIT.ok : EXIT.failed;
   return signal.aborted ? signal.reason : EXIT.waiting;
+}
+
+function nextForCaller(session: SessionView): OpenRequest | undefined {
+  return session.requests.find((request) => isForCaller(session, request));
 }
 
 function usageSummary(session: SessionDetail): string {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { STATUSES } from "../../client.js";
+import { RIGHTS } from "../../core/rights.js";
 import { contextEnvelope } from "../../flow/additional-context.js";
 import { NDJSON, streamLines } from "../ndjson.js";
 import { flag, givenInputs, id, integer, list, name, placeRef } from "../params.js";
@@ -51,6 +52,8 @@ export const SESSION_ROUTES = [
     summary: "List sessions, newest first",
     params: z.strictObject({
       user: name.optional(),
+      shared: flag.optional().describe("Only other people's sessions."),
+      may: z.enum(RIGHTS).optional().describe("Only the sessions with which the caller may do this."),
       container: name.optional().describe("A project's or a group's full path."),
       statuses: list(z.enum(STATUSES)).optional(),
       waiting: flag.optional(),

@@ -224,6 +224,10 @@ async function applyStatusEvent(
     throw new DuetError("illegal_transition", `Session ${id} is ${status}, so it cannot ${event}.`);
   }
   if (event === "stop") return sessions.stop(id);
+  if (event === "retry" && !session.may.drive) {
+    await countStart();
+    return sessions.retry(id);
+  }
   await (await driving.begin(id, {}, countStart)).release();
   return sessions.get(id);
 }

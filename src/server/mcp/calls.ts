@@ -11,6 +11,8 @@ const TOOLS = [startSession, getSession, sendInput, listAgentsAndFlows, listSess
 const BY_NAME = new Map([...TOOLS.map((tool) => [tool.name, tool] as const), ["get_duo_workflow_status", getSession]]);
 
 export const LISTED_TOOLS = TOOLS.map(listing);
+/** Every name that a call may use, listed or not. */
+export const TOOL_NAMES = [...BY_NAME.keys()];
 
 export const toolCall = z.object({ name: z.string(), arguments: z.record(z.string(), z.unknown()).optional() });
 export const taskReference = { params: z.object({ taskId: z.string() }) };

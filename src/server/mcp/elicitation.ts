@@ -1,3 +1,4 @@
+import { isForCaller } from "../../api/reading.js";
 import { ENDED, type OpenRequest, type SessionView } from "../../client.js";
 import { DuetError } from "../../errors.js";
 import { answerIn } from "./forms.js";
@@ -7,7 +8,9 @@ import type { McpCall } from "./tool.js";
  * The next request to show to the person in a form. A chat's wait for its next message is skipped, because the model
  * that called the tool reads that answer.
  */
-export function nextForPerson({ id, subject, status, requests }: SessionView): OpenRequest | undefined {
+export function nextForPerson(session: SessionView): OpenRequest | undefined {
+  const { id, subject, status } = session;
+  const requests = session.requests.filter((request) => isForCaller(session, request));
   if (ENDED.includes(status)) return undefined;
   return requests.find(({ kind, sessionId }) => kind !== "input" || subject.type === "flow" || sessionId !== id);
 }

@@ -43,9 +43,14 @@ function paged<Row extends { id: number }>(found: readonly Row[], first: number)
 export const listSessions = mcpTool({
   name: "list_duo_sessions",
   title: "List sessions",
-  description: "List the caller's own sessions, newest first. Plain chats are left out.",
+  description:
+    "List the caller's own sessions, or those that are shared with them, newest first. Plain chats are left out.",
   input: z.strictObject({
     ...placeFields,
+    shared: z
+      .boolean()
+      .optional()
+      .describe("List other people's sessions that the caller may read, in place of their own."),
     status_group: z.keyof(z.object(STATUS_GROUPS)).optional(),
     statuses: z
       .array(z.enum(Object.values(STATUS_GROUPS).flat()))
@@ -53,14 +58,14 @@ export const listSessions = mcpTool({
       .optional(),
     ...paging,
   }),
-  async read({ status_group, statuses, first, after, ...where }, call) {
+  async read({ status_group, statuses, shared, first, after, ...where }, call) {
     const { account } = call;
     const named = statuses?.length ? statuses : undefined;
     atMostOne({ status_group, statuses: named });
     const wanted = status_group ? STATUS_GROUPS[status_group] : named;
     const place = await placeOf(where, call);
     const filter = {
-      user: account.user.username,
+      ...(shared ? { shared } : { user: account.user.username }),
       container: place && (await account.place(place)).path,
       statuses: wanted && STATUSES.filter((status) => wanted.includes(status)),
       except: [PLAIN_CHAT],
@@ -68,7 +73,10 @@ export const listSessions = mcpTool({
       limit: first + 1,
     };
     const { rows, pageInfo } = paged(filter.statuses?.length === 0 ? [] : await account.sessions.list(filter), first);
-    return success({ sessions: rows.map(sessionRow), pageInfo });
+    return success({
+      sessions: rows.map((row) => ({ ...sessionRow(row), ...(shared && { user: row.user }) })),
+      pageInfo,
+    });
   },
 });
 

@@ -1,4 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
+import { isForCaller } from "../../api/reading.js";
 import { ChatLog, type Entry, type OpenRequest, type SessionView, Transcript } from "../../client.js";
 import { TURN_QUEUES } from "../../core/protocol.js";
 import { artifactsOf } from "./artifacts.js";
@@ -17,6 +18,9 @@ const HOW_TO_ANSWER: Record<OpenRequest["kind"], string> = {
   approval: "Ask the user, then approve or reject with send_duo_session_input. A rejection's message asks for changes.",
   tool_approval: "Ask the user, then approve or reject with send_duo_session_input. Nothing else moves it on.",
 };
+
+const FOR_SOMEBODY_ELSE =
+  "The user may not give this answer or approval. Somebody else must, so pass on the session's link.";
 
 /** The result of a tool that has started a turn. */
 export async function receipt(session: SessionView, caller: McpCaller): Promise<CallToolResult> {
@@ -58,7 +62,7 @@ export async function report(session: SessionView, caller: McpCaller): Promise<C
       heading(session),
       session.error?.message ?? answer ?? said,
       ...requests.map((request) => describeRequest(request, answer)),
-      ...new Set(requests.map(({ kind }) => HOW_TO_ANSWER[kind])),
+      ...new Set(requests.map((one) => (isForCaller(session, one) ? HOW_TO_ANSWER[one.kind] : FOR_SOMEBODY_ELSE))),
       lines.join("\n"),
       isWorking ? await whatNext(session, caller) : "",
     ),

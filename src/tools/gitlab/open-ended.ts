@@ -77,17 +77,19 @@ export const openEndedTools: readonly Tool[] = [
     description: "Read from GitLab's REST API, where no other tool fits.",
     at: ENDPOINT,
     parameters: { params: object.optional().describe("The query") },
-    async run({ gitlab, place: { path }, args: { params = {} } }) {
+    async run({ gitlab, report, place: { path }, args: { params = {} } }) {
       const request = { path, query: params };
       const reserved = Object.keys(params).find((name) => RESERVED.test(name.replace(/^\W+/, "")));
       if (reserved) throw invalid(`params may not hold ${reserved}.`);
-      if (gitlab.guarded && !FOR_REPORTERS.test(request.path)) {
+      const isForReporters = FOR_REPORTERS.test(path);
+      if (gitlab.guarded && !isForReporters) {
         throw new DuetError(
           "target_unknown",
           `Duet cannot check who may read /api/v4${path}, so that needs the user's own GitLab token.`,
         );
       }
       const reply = await gitlab.request(request);
+      if (!isForReporters) report({ read: [{ path: gitlab.url, confidential: true }] });
       const isJson = reply.headers.get("content-type")?.includes("json");
       const pages = ["next_page", "total", "total_pages"].flatMap((name) => {
         const value = reply.headers.get(`x-${name.replace("_", "-")}`);
