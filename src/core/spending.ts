@@ -85,6 +85,10 @@ const MONTHS = "january february march april may june july august september octo
 /** The names that a spreadsheet would take for a formula, a number, a date or a truth value, even in quotes. */
 const NOT_TEXT = new RegExp(`^\\P{L}|^(?:true|false)$|^(?:${MONTHS})[-/. ]?\\d`, "iu");
 
+/** Where the comma is the decimal mark, a spreadsheet splits lines at semicolons, and so also inside these quotes. */
+const FORMULA_AFTER_SEMICOLON = /;(?=[\s"]*[-=+@])/g;
+
 function textCell(text: string): string {
-  return `"${NOT_TEXT.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
+  const escaped = text.replace(FORMULA_AFTER_SEMICOLON, ";'").replaceAll('"', '""');
+  return `"${NOT_TEXT.test(text) ? "'" : ""}${escaped}"`;
 }

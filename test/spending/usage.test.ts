@@ -2,11 +2,14 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client.js";
 import { periodAround } from "../../src/core/quotas.js";
-import { dayOf, usageCsv } from "../../src/core/spending.js";
+import { DAY_MS, dayOf, usageCsv } from "../../src/core/spending.js";
 import { listen } from "../../src/server/index.js";
 import { runCli } from "../support/cli.js";
+import { useClock } from "../support/clock.js";
 import { writeFiles } from "../support/files.js";
+import { agent, definition, flowItem } from "../support/flows.js";
 import { startServer, type TestServer, tokenOf } from "../support/server.js";
+import { startTeam } from "../triggers/support.js";
 import { FORMULA, FORMULA_NAME, metered, ONE_CALL, organization, runAs, THREE_CALLS } from "./support.js";
 
 describe("usage", () => {
@@ -89,6 +92,11 @@ test.each(["=1+1", "+1", "-1", "@local", "\t=1", " =1", "007", "1/2", "TRUE", "m
   },
 );
 
+test("a name stays text where a spreadsheet splits lines at semicolons", () => {
+  const days = [{ day: "2026-03-01", name: 'a;=1+1;"@b; c' }];
+  expect(usageCsv({ by: "flow", days } as never)).toContain(`,"a;'=1+1;'""@b; c",`);
+});
+
 test.each([
   ["day", "2028-02-29T23:59:59Z", "2028-02-29", "2028-03-01"],
   ["week", "2027-01-03T23:00:00Z", "2026-12-28", "2027-01-04"],
@@ -145,6 +153,31 @@ test("a quota counts what was spent before it was set, warns, refuses, and lets 
   const unpriced = await runAs(server.client, "developer", THREE_CALLS);
   expect((await server.transcript(unpriced.id)).notices).toMatchObject([{ code: "quota_unpriced" }]);
   expect(await server.client.usage.quotas({ everyone: true })).toMatchObject([{ used: 0.9, uncountedCalls: 3 }]);
+});
+
+test("a group's quota warns and refuses in a thread, holds in another process, and resets with its period", async () => {
+  const team = await startTeam(
+    {
+      quotas: [{ per: "group", period: "day", tokens: 300, warn_at: 50 }],
+      triggers: [{ flow: THREE_CALLS, events: ["mention"], projects: ["acme/app"] }],
+    },
+    { "catalog/three.yml": flowItem(THREE_CALLS, definition([agent("a"), agent("b"), agent("c")])) },
+  );
+  const other = await connect({ config: `${team.dir}/duet.yml`, dataDir: `${team.dir}/.duet`, env: team.env });
+  onTestFinished(() => other.close().then(team.stop));
+  // The clock moves to the start of a day, so that the period cannot end by itself during the test.
+  const pass = useClock();
+  pass(periodAround("day", Date.now()).until - Date.now());
+  const peer = await other.as("peer");
+  expect(await peer.usage.quotas({ container: "acme/app" })).toMatchObject([{ name: "acme", used: 0 }]);
+
+  team.play(metered());
+  await (await team.comment("dev", "@bot go")).shows("has finished.\n\nA quota on model use is nearly used up.");
+  await (await team.comment("peer", "@bot go")).shows("A quota on model use is used up.");
+  const start = () => peer.sessions.start({ project: "acme/app", run: { item: THREE_CALLS }, goal: "Go" });
+  await expect(start()).rejects.toMatchObject({ code: "quota_exceeded" });
+  pass(DAY_MS);
+  expect((await peer.sessions.wait((await start()).id)).status).toBe("finished");
 });
 
 test("two servers share one start rate", async () => {

@@ -50,7 +50,7 @@ export function Chart({ report: { since, until, days, by }, measure, ranking }: 
           <span>{scaleText(measure, amount)}</span>
         ))}
       </div>
-      <div class="bars" role="img" aria-label={`${title}. The CSV has the figures of each day.`}>
+      <div class="bars" role="img" aria-label={`${title}. The table "Each day" has the figures.`}>
         {bars.map(({ day, rows }) => (
           <div key={day} class="bar" title={`${day}: ${figuresText(rows)}`}>
             {[...Map.groupBy(rows, ({ name }) => ranks.get(name) ?? COLOURS)]

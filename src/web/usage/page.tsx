@@ -1,17 +1,6 @@
 import type { VNode } from "preact";
-import {
-  DAY_MS,
-  DIMENSIONS,
-  dayOf,
-  type Figures,
-  priceText,
-  tokensIn,
-  type UsageReport,
-  unpricedText,
-  usageCsv,
-} from "../../core/spending.js";
+import { DAY_MS, DIMENSIONS, dayOf, type UsageReport, unpricedText, usageCsv } from "../../core/spending.js";
 import { plain } from "../../core/text.js";
-import { cachedShare } from "../../core/usage.js";
 import { useAccount } from "../account.js";
 import { useLoad, useTitle } from "../hooks.js";
 import { href, navigate } from "../router.js";
@@ -19,6 +8,7 @@ import { Field, Form, typed } from "../ui/form.js";
 import { Empty, Pending, Stale } from "../ui/states.js";
 import { amountOf, Chart, colourOf, type Measure } from "./chart.js";
 import { QuotaList } from "./quotas.js";
+import { DailyTable, FiguresTable } from "./tables.js";
 
 const DEFAULT_DAYS = 30;
 const FILTERS = ["since", "until", "by", "measure", "project"] as const;
@@ -127,52 +117,16 @@ function Report({ report, measure }: { report: UsageReport; measure: Measure }):
         <Chart report={report} measure={measure} ranking={rows.map(({ name }) => name)} />
       )}
       <div class="card figures">
-        <table>
-          <thead>
-            <tr>
-              <th scope="col">{capitalized(by)}</th>
-              {["Calls", "Input", "Cached", "Output"].map((name) => (
-                <th scope="col" class="detail">
-                  {name}
-                </th>
-              ))}
-              <th scope="col">Tokens</th>
-              <th scope="col">Cost</th>
-            </tr>
-          </thead>
-          <tbody>
-            {rows.map((row, rank) => (
-              <tr key={row.name}>
-                <th scope="row">
-                  <span class={`swatch ${colourOf(rank)}`} />
-                  {plain(row.name)}
-                </th>
-                <Cells figures={row} />
-              </tr>
-            ))}
-          </tbody>
-          <tfoot>
-            <tr>
-              <th scope="row">Total</th>
-              <Cells figures={total} />
-            </tr>
-          </tfoot>
-        </table>
+        <FiguresTable
+          heading={capitalized(by)}
+          rows={rows.map((figures, rank) => ({
+            figures,
+            title: [<span class={`swatch ${colourOf(rank)}`} />, plain(figures.name)],
+          }))}
+          total={total}
+        />
       </div>
-    </>
-  );
-}
-
-function Cells({ figures }: { figures: Figures }): VNode {
-  const number = (amount: number): string => amount.toLocaleString("en-US");
-  return (
-    <>
-      <td class="detail">{number(figures.modelCalls)}</td>
-      <td class="detail">{number(figures.inputTokens)}</td>
-      <td class="detail">{cachedShare(figures)}</td>
-      <td class="detail">{number(figures.outputTokens)}</td>
-      <td>{number(tokensIn(figures))}</td>
-      <td>{priceText(figures)}</td>
+      <DailyTable days={report.days} />
     </>
   );
 }
