@@ -1,7 +1,8 @@
-import { Client, Connection } from "@temporalio/client";
+import { Connection } from "@temporalio/client";
 import { Duet } from "./api/duet.js";
-import { type ConnectOptions, open } from "./api/open.js";
+import { type ConnectOptions, open, openWithOptionalTemporal } from "./api/open.js";
 
+export { type Adoption, adoptTemporal } from "./api/adopt.js";
 export type { ApprovalAnswer, InputAnswer } from "./api/answer.js";
 export type { Catalog, Dependent, ItemDetail, ItemView, Relation } from "./api/catalog.js";
 export type { Driver } from "./api/driver.js";
@@ -37,11 +38,18 @@ export type { Draft } from "./store/journal.js";
 export type { McpRecordKind, McpRecords } from "./store/mcp-records.js";
 export type { OpenRequest } from "./store/requests.js";
 
+export interface ClientOptions extends ConnectOptions {
+  /** Opens the installation also while Temporal is away or not running, when sessions can only be read and stopped. */
+  temporalOptional?: boolean;
+}
+
 /** Opens an installation without running a worker. Close it when done. */
-export async function connect(options: ConnectOptions = {}): Promise<Duet> {
-  const { services, target, connection, close } = await open(options, ({ connectionOptions }) =>
-    Connection.connect(connectionOptions),
-  );
-  const temporal = new Client({ connection, namespace: target.namespace });
-  return new Duet({ services, temporal, uiUrl: target.uiUrl }, options.door ?? "library", close);
+export async function connect(options: ClientOptions = {}): Promise<Duet> {
+  const door = options.door ?? "library";
+  if (options.temporalOptional) {
+    const { close, ...backend } = await openWithOptionalTemporal(options);
+    return new Duet(backend, door, close);
+  }
+  const { services, target, temporal, close } = await open(options, (to) => Connection.connect(to.connectionOptions));
+  return new Duet({ services, temporal, uiUrl: target.uiUrl }, door, close);
 }

@@ -236,6 +236,7 @@ export const ERROR_CODES = {
   template_limit: ["failed", "A template went past a limit of size, depth or steps."],
   template_syntax: ["invalid", "A template has a syntax error."],
   temporal_failed: ["failed", "Temporal's dev server did not start."],
+  temporal_mismatch: ["failed", "The store belongs with another Temporal cluster or namespace."],
   temporal_unavailable: ["unavailable", "Temporal cannot be reached, or lacks the namespace."],
   terminated: ["failed", "The workflow was terminated in Temporal."],
   timed_out: ["failed", "The workflow ran past a timeout that its starter set in Temporal."],

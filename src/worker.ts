@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { Client } from "@temporalio/client";
 import { IllegalStateError } from "@temporalio/common";
 import { Runtime as Core, makeTelemetryFilterString, NativeConnection, Worker } from "@temporalio/worker";
 import { createActivities } from "./activities/index.js";
@@ -10,6 +9,7 @@ import { ENDED, type Runtime, TURN_QUEUES } from "./core/protocol.js";
 import { DuetError, messageOf } from "./errors.js";
 import { publicUrl } from "./sessions/links.js";
 import { announceWorker } from "./sessions/presence.js";
+import { startUpkeep } from "./sessions/upkeep.js";
 import type { TelemetryOptions } from "./telemetry/index.js";
 import { temporalLogger } from "./telemetry/log.js";
 import { Host, type HostOptions } from "./turn/host.js";
@@ -68,8 +68,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
     installCore();
     return NativeConnection.connect(connectionOptions);
   });
-  const { services, target, connection } = opened;
-  const temporal = new Client({ connection, namespace: target.namespace });
+  const { services, target, temporal } = opened;
   const temporalUrls = [`http://${target.address}`, `http://${target.connectionOptions.address}`, target.uiUrl];
   const host = new Host(services, temporal, options, temporalUrls);
   const { taskQueue, runtimes = ["workhorse", "ci"] } = options;
@@ -113,6 +112,9 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
     throw new DuetError("temporal_unavailable", `Cannot start a worker on ${target.address}: ${messageOf(error)}`);
   }
   cleanups.push(await announceWorker(services.store.leases, queues, publicUrl(services.config)), sweepCheckouts(host));
+  // Nobody else can reach an embedded server that is in memory, so no workflow is terminated there.
+  if (!(options.ephemeral && target.embedded))
+    cleanups.push(startUpkeep(services.store, temporal, opened.home, queues));
   const done = Promise.race(running).finally(stop);
   done.catch(() => {});
 

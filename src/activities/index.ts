@@ -1,5 +1,6 @@
 import type { NotificationActivities } from "../core/notification-protocol.js";
 import type { Activities } from "../core/protocol.js";
+import type { SweepActivities } from "../core/sweep-protocol.js";
 import type { TriggerActivities } from "../core/trigger-protocol.js";
 import { deliverNotification } from "../notifications/deliver.js";
 import type { Host } from "../turn/host.js";
@@ -8,9 +9,12 @@ import { reporting } from "./failures.js";
 import { preauthorize } from "./preauthorize.js";
 import { resolveCatalog } from "./resolve-catalog.js";
 import { heartbeatingTurn } from "./run-turn.js";
+import { createSweepActivities } from "./sweep.js";
 import { createTriggerActivities } from "./triggers.js";
 
-export function createActivities(host: Host): Activities & TriggerActivities & NotificationActivities {
+export function createActivities(
+  host: Host,
+): Activities & TriggerActivities & NotificationActivities & SweepActivities {
   const activity =
     <Args extends unknown[], Result>(work: (host: Host, ...args: Args) => Promise<Result>) =>
     (...args: Args): Promise<Result> =>
@@ -24,6 +28,7 @@ export function createActivities(host: Host): Activities & TriggerActivities & N
     halt: activity(halt),
     finish: activity(finish),
     ...createTriggerActivities(host),
+    ...createSweepActivities(host),
     deliverNotification: (notification) =>
       reporting(
         host.services,

@@ -48,11 +48,11 @@ export async function* watch(
   const changes = store.changes.watch(first.rootId, { skipProgress });
   try {
     for (let checked = Date.now(); ; ) {
-      const session = await store.sessions.get(first.id);
+      let session = await store.sessions.get(first.id);
       if (Date.now() - Math.max(checked, session.updatedAt) >= SILENCE_MS) {
         checked = Date.now();
-        for (const one of [session, ...(await store.sessions.descendants(session))])
-          await reconcile(store, caller.temporal, one);
+        for (const one of await store.sessions.descendants(session)) await reconcile(store, caller.temporal, one);
+        session = await reconcile(store, caller.temporal, session);
       }
       const view = await viewOf(caller, session);
       yield view;

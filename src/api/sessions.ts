@@ -6,7 +6,7 @@ import { DuetError } from "../errors.js";
 import { type Admission, admissible, admit, newWorkflowId } from "../sessions/admit.js";
 import { authorize } from "../sessions/authorize.js";
 import { auditIntervention } from "../sessions/interventions.js";
-import { reconcile } from "../sessions/liveness.js";
+import { reconcile, settle } from "../sessions/liveness.js";
 import { requireQuota } from "../sessions/quotas.js";
 import { rightsOver } from "../sessions/rights.js";
 import { stopSession } from "../sessions/stop.js";
@@ -154,7 +154,7 @@ export class Sessions {
    */
   async retry(id: number): Promise<SessionView> {
     const { services, user } = this.caller;
-    const session = await this.#current(await sessionFor(this.caller, id, "retry"));
+    const session = await settle(services.store, this.caller.temporal, await sessionFor(this.caller, id, "retry"));
     await authorize(services, session);
     await requireQuota(services, session);
     if (!(await services.store.sessions.reopen(session, newWorkflowId()))) {

@@ -39,7 +39,9 @@ export async function viewOf(caller: Caller, session: Session): Promise<SessionV
   const { subject, client: _client, context: _context, provisional: _provisional, recordsReads: _, ...rest } = session;
   const { source: _source, ...shown } = { source: undefined, ...subject };
   const live = (await store.sessions.descendants(session)).filter(({ status }) => !ENDED.includes(status));
-  const requests = await store.requests.list([session, ...live].map(({ id }) => id));
+  // A session whose ending is not saved yet still has its requests in the store.
+  const askers = ENDED.includes(session.status) ? live : [session, ...live];
+  const requests = askers.length > 0 ? await store.requests.list(askers.map(({ id }) => id)) : [];
   // The rights are decided last, so that they take account of whatever the session had read when it wrote the above.
   const may = { ...(await requireRight(caller, session, "read")) };
   for (const asker of live.filter(({ id }) => requests.some(({ sessionId }) => sessionId === id))) {

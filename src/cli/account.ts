@@ -14,6 +14,8 @@ export interface AccountOptions extends GlobalOptions {
   user?: string;
   server?: string;
   json?: boolean;
+  /** Set by the commands that only read or stop. */
+  temporalOptional?: boolean;
 }
 
 export type SessionsApi = RemoteSessions;
@@ -33,7 +35,7 @@ export async function withAccount<Result>(
 ): Promise<Result> {
   const server = options.server || process.env.DUET_URL;
   if (server) return work(await signIn(server, options));
-  const local = await connect(connectOptions(options));
+  const local = await connect({ ...connectOptions(options), temporalOptional: options.temporalOptional });
   try {
     const { sessions, catalog, usage } = options.user ? await local.as(options.user) : local;
     return await work({ sessions, catalog, usage, local });

@@ -156,7 +156,7 @@ export function remove(itemId: number, options: AccountOptions): Promise<void> {
 
 export function audit(options: AuditOptions): Promise<void> {
   const { action, by, session, limit, before, json } = options;
-  return withAccount(options, async ({ catalog }) => {
+  return withAccount({ ...options, temporalOptional: true }, async ({ catalog }) => {
     const events = await catalog.audit({ action, user: by?.toLowerCase(), sessionId: session, limit, before });
     printList(events, { json, none: "There are no such events." }, (event) => ({
       ID: event.id,
@@ -177,7 +177,7 @@ function withCatalog(
   options: AccountOptions,
   work: (catalog: CommandAccount["catalog"]) => Promise<void>,
 ): Promise<void> {
-  return withAccount(options, async ({ catalog, local }) => {
+  return withAccount({ ...options, temporalOptional: true }, async ({ catalog, local }) => {
     if (local?.config.catalog && (await local.catalog.list()).length === 0) {
       for (const { message } of (await local.catalog.load()).refused.values()) say(`warning: ${message}`);
     }

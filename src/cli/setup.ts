@@ -26,6 +26,16 @@ export async function doctor(options: Options & { toolCall?: boolean }): Promise
   return findings.some(({ status }) => status === "failed") ? EXIT.failed : EXIT.ok;
 }
 
+export async function adopt(options: Options): Promise<void> {
+  const { adoptTemporal } = await import("../api/adopt.js");
+  const adoption = await adoptTemporal({ config: options.config, dataDir: options.dataDir, notify: say });
+  if (options.json) return printJson(adoption);
+  print(`The store now belongs with ${adoption.temporal}.`);
+  if (adoption.ended.length === 0) return;
+  print(`These sessions had no workflow there: ${adoption.ended.join(", ")}.`);
+  print("Continue them in that order, with: duet sessions retry ID");
+}
+
 export async function installTriggers(path: string | undefined, options: Options): Promise<number> {
   const { installWebhooks } = await import("../triggers/webhooks.js");
   const results = [];

@@ -22,7 +22,7 @@ const STATES = { ok: "", warning: "nearly used up", exceeded: "used up" };
 
 export function usage(options: UsageOptions): Promise<void> {
   const { since, until, by, project: container } = options;
-  return withAccount(options, async (account) => {
+  return withAccount({ ...options, temporalOptional: true }, async (account) => {
     const report = await account.usage.report({ since, until, by, container });
     if (options.csv) return print(usageCsv(report).trimEnd());
     const quotas = await account.usage.quotas({ container, everyone: true });

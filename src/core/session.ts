@@ -4,7 +4,10 @@ import type { IncludedAgent } from "../flow/types.js";
 import type { Container } from "./directory.js";
 import type { ToolOffer } from "./model.js";
 import type { Privilege } from "./privileges.js";
-import type { Failure, Position, Runtime, Status } from "./protocol.js";
+import { ENDED, type Failure, type Position, type Runtime, STATUSES, type Status } from "./protocol.js";
+
+/** The statuses of a session that has not ended. */
+export const OPEN: readonly Status[] = STATUSES.filter((status) => !ENDED.includes(status));
 
 /** What a session runs. The session keeps the version, or the text, that it started with. */
 export type Subject = { type: "flow" | "agent"; name: string } & (

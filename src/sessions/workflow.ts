@@ -42,11 +42,15 @@ export async function signalWorkflow(
 ): Promise<void> {
   for (;;) {
     const run = await latestRun(store, temporal, session);
-    if (run?.status.name !== "RUNNING" && run?.status.name !== "CONTINUED_AS_NEW") return;
+    if (!run || !isRunning(run)) return;
     const sending = temporal.workflow.getHandle(session.workflowId, run.runId).signal(name, payload);
     // The run is not found if it has just closed. It may have continued as new, so the next round looks again.
     if (await sending.then(() => true, unlessNotFound)) return;
   }
+}
+
+export function isRunning({ status }: WorkflowExecutionDescription): boolean {
+  return status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
 }
 
 export function unlessNotFound(error: unknown): undefined {

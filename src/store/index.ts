@@ -13,12 +13,14 @@ import { Journal } from "./journal.js";
 import { Leases } from "./leases.js";
 import { type McpRecordKind, McpRecords } from "./mcp-records.js";
 import { migrate } from "./migrations.js";
+import { OpenSessions } from "./open-sessions.js";
 import { OpenedMergeRequests } from "./opened-merge-requests.js";
 import { RequestStore } from "./requests.js";
 import { SessionStore } from "./sessions.js";
 import { Spending } from "./spending.js";
 import { StartRates } from "./start-rates.js";
 import { Stops } from "./stops.js";
+import { TemporalRecord } from "./temporal-record.js";
 import { TriggerRuns } from "./trigger-runs.js";
 
 export interface Store {
@@ -28,6 +30,8 @@ export interface Store {
   id: string;
   sessions: SessionStore;
   stops: Stops;
+  openSessions: OpenSessions;
+  temporal: TemporalRecord;
   journal: Journal;
   requests: RequestStore;
   answers: AnswerStore;
@@ -69,6 +73,8 @@ function storeOn(database: Database, id: string): Store {
     id,
     sessions: new SessionStore(database),
     stops: new Stops(database),
+    openSessions: new OpenSessions(database),
+    temporal: new TemporalRecord(database),
     journal: new Journal(database),
     requests: new RequestStore(database),
     answers: new AnswerStore(database),

@@ -27,14 +27,31 @@ export class Leases {
     });
   }
 
+  /** Takes or renews shares in leases that many processes hold at once. Such a lease lasts while any share does. */
+  async share(sharer: string, leases: readonly { key: string; holder: string }[], forMs: number): Promise<void> {
+    const expires_at = Date.now() + forMs;
+    await this.database.write(undefined, (tx) =>
+      tx
+        .insertInto("lease_shares")
+        .values(leases.map((lease) => ({ ...lease, sharer, expires_at })))
+        .onConflict((conflict) => conflict.columns(["key", "sharer"]).doUpdateSet({ expires_at }))
+        .execute(),
+    );
+  }
+
+  /** Gives up all of one process's shares, and removes those that killed processes have left behind. */
+  async releaseShares(sharer: string): Promise<void> {
+    await this.database.db
+      .deleteFrom("lease_shares")
+      .where((where) => where("sharer", "=", sharer).or("expires_at", "<=", Date.now()))
+      .execute();
+  }
+
+  /** The holder of a lease, or of any share in it. */
   async holder(key: string): Promise<string | undefined> {
-    const row = await this.database.db
-      .selectFrom("leases")
-      .select("holder")
-      .where("key", "=", key)
-      .where("expires_at", ">", Date.now())
-      .executeTakeFirst();
-    return row?.holder;
+    const current = (table: "leases" | "lease_shares") =>
+      this.database.db.selectFrom(table).select("holder").where("key", "=", key).where("expires_at", ">", Date.now());
+    return (await current("leases").unionAll(current("lease_shares")).executeTakeFirst())?.holder;
   }
 
   async release(key: string, holder: string): Promise<void> {

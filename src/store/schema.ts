@@ -127,5 +127,6 @@ export interface Tables {
   start_rates: { username: string; starts: string };
   unsent_stops: { session_id: number; workflow_id: string; first_run_id: string | null };
   leases: { key: string; holder: string; expires_at: number };
+  lease_shares: { key: string; sharer: string; holder: string; expires_at: number };
   settings: { key: string; value: string };
 }

@@ -13,6 +13,14 @@ export async function addRunsAndStops(db: Kysely<Tables>): Promise<void> {
     .execute();
   await db.schema.createIndex("sessions_by_status").on("sessions").columns(["status", "id"]).execute();
   await db.schema
+    .createTable("lease_shares")
+    .addColumn("key", "text", (column) => column.notNull())
+    .addColumn("sharer", "text", (column) => column.notNull())
+    .addColumn("holder", "text", (column) => column.notNull())
+    .addColumn("expires_at", "bigint", (column) => column.notNull())
+    .addPrimaryKeyConstraint("lease_shares_key", ["key", "sharer"])
+    .execute();
+  await db.schema
     .createTable("unsent_stops")
     .addColumn("session_id", "integer", (column) => column.notNull())
     .addColumn("workflow_id", "text", (column) => column.notNull())

@@ -80,6 +80,10 @@ export async function holdDevServer(options: LeaseOptions): Promise<Lease> {
   };
 }
 
+export async function isDevServerRunning(dataDir: string): Promise<boolean> {
+  return (await dial(dataDir))?.destroy() !== undefined;
+}
+
 /** Joins the data directory's keeper, or starts one. Tries again while another one is starting or ending. */
 async function reachKeeper(options: LeaseOptions): Promise<Connection> {
   const { dataDir } = options;

@@ -2,3 +2,4 @@ export { gitlabConversation } from "./conversation.js";
 export { gitlabEvents } from "./events.js";
 export { duoNotification } from "./notification.js";
 export { duoSession } from "./session.js";
+export { duetSweep } from "./sweep.js";

@@ -19,6 +19,19 @@ export function declareSetup(program: Command): void {
     .action(lazily(bodies, "installTriggers"));
 
   program
+    .command("temporal")
+    .description("choose the store's Temporal")
+    .command("adopt")
+    .summary("move the store to another Temporal, or to a new one after a restore")
+    .description(
+      "Tie the store to the Temporal that TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE name, or else to the embedded server. " +
+        "Open sessions that have no workflow there are stopped, and can be retried. Stop every server and worker first.",
+    )
+    .option("--json", "print one {temporal, ended}")
+    .addHelpText("after", examples("duet temporal adopt"))
+    .action(lazily(bodies, "adopt"));
+
+  program
     .command("doctor")
     .summary("check the installation, and say what to fix")
     .description("Check Temporal, the store, the model (with one small call), the GitLab token and the sandbox.")

@@ -16,7 +16,7 @@ interface ExportFlags extends AccountOptions {
 export async function exportSession(id: string, options: ExportFlags): Promise<void> {
   const { output, user } = options;
   if (output && existsSync(output)) throw new DuetError("file_exists", `${output} is there already. Name a new file.`);
-  const text = await withAccount(options, async ({ sessions, local }) => {
+  const text = await withAccount({ ...options, temporalOptional: true }, async ({ sessions, local }) => {
     if (!local)
       throw new DuetError("usage", "A session is exported where its store is. Leave out --server and DUET_URL.");
     const account = user ? await local.as(user) : local;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Duet, SessionView } from "../../client.js";
 import { TURN_QUEUES } from "../../core/protocol.js";
-import { DuetError } from "../../errors.js";
+import { codeOf, DuetError } from "../../errors.js";
 import type { DuetWorker } from "../../worker.js";
 import type { GlobalOptions } from "../commands/declare.js";
 import { say } from "../output.js";
@@ -55,8 +55,13 @@ export class FallbackWorker {
     // A worker without a model would fail the other sessions on the shared queue. The workflows are left for the next
     // worker to close.
     if (!taskQueue && !(await checkModel(duet.config, this.options.model).catch(() => false))) return;
-    await this.#start(taskQueue);
-    await duet.workflowsClosed(workflowIds);
+    try {
+      await this.#start(taskQueue);
+    } catch (error) {
+      // The stop is saved, and the next worker that reaches Temporal passes it on.
+      if (codeOf(error) !== "temporal_unavailable") throw error;
+    }
+    await this.#worker?.client.workflowsClosed(workflowIds);
   }
 
   async close(now: boolean): Promise<void> {

@@ -21,7 +21,7 @@ interface SessionListFlags extends AccountOptions {
 
 export function list(options: SessionListFlags): Promise<void> {
   const { status: statuses, waiting, shared, project: container, limit, before, json } = options;
-  return withAccount(options, async ({ sessions }) => {
+  return withAccount({ ...options, temporalOptional: true }, async ({ sessions }) => {
     const found = await sessions.list({ statuses, waiting, shared, container, limit, before });
     const filtered = statuses || waiting || shared || container || before;
     printList(found, { json, none: filtered ? "No session matches." : "There are no sessions yet." }, (session) => ({
@@ -38,7 +38,7 @@ export function list(options: SessionListFlags): Promise<void> {
 }
 
 export function show(id: string, options: AccountOptions & { full?: boolean }): Promise<void> {
-  return withAccount(options, async ({ sessions }) => {
+  return withAccount({ ...options, temporalOptional: true }, async ({ sessions }) => {
     const session = await sessions.show((await findSession(sessions, id)).id);
     const entries = await sessions.entries(session.id);
     if (options.json) return printJson({ ...session, entries });
@@ -70,7 +70,7 @@ export function prune(options: AccountOptions & { olderThan: string; dryRun?: bo
   if (/^[\d.]+ *m?$/i.test(olderThan) && Number.parseFloat(olderThan) > 0)
     throw new DuetError("usage", `--older-than needs a clear unit, as in 90d, 12h or 30min, not "${olderThan}".`);
   const olderThanMs = /^0+[a-z]*$/.test(olderThan) ? 0 : milliseconds("--older-than", olderThan);
-  return withAccount(options, async ({ sessions }) => {
+  return withAccount({ ...options, temporalOptional: true }, async ({ sessions }) => {
     const ids = await sessions.prune({ olderThanMs, dryRun });
     if (options.json) return printJson(ids);
     const which = ids.length > 0 ? `: ${brief(ids.join(", "), 200)}` : "";

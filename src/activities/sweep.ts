@@ -1,0 +1,35 @@
+import type { Session } from "../core/session.js";
+import type { SweepActivities } from "../core/sweep-protocol.js";
+import { sweep, sweepPage } from "../sessions/liveness.js";
+import { log } from "../telemetry/log.js";
+import type { Host } from "../turn/host.js";
+import { announce } from "./announce.js";
+import { reporting } from "./failures.js";
+
+const CHILDREN_WATCHED = 200;
+
+export function createSweepActivities(host: Host): SweepActivities {
+  const { services, temporal } = host;
+  const { store } = services;
+
+  async function onEnded(session: Session): Promise<void> {
+    log("info", "Session swept", { session_id: session.id, status: session.status, code: session.error?.code });
+    await announce(host, session);
+  }
+
+  return {
+    sweepChains: (sessionIds) =>
+      reporting(services, undefined, async () => {
+        const ids = new Set([...sessionIds, ...(await store.openSessions.inChains(CHILDREN_WATCHED))]);
+        const found = await Promise.all([...ids].map((id) => store.sessions.find(id)));
+        await sweep(
+          store,
+          temporal,
+          found.filter((session) => session !== undefined),
+          onEnded,
+        );
+        return store.openSessions.lastChanges();
+      }),
+    sweepPage: (before) => reporting(services, undefined, () => sweepPage(store, temporal, before, onEnded)),
+  };
+}
