@@ -2,6 +2,7 @@ import { z } from "zod";
 import { DuetError, messageOf } from "../errors.js";
 import { re2 } from "./re2.js";
 import { float, isMap, parseJson, toPlain, type Value, type ValueMap, valueAt } from "./values.js";
+import { watched } from "./watchdog.js";
 
 /** The tool with which an agent gives a structured answer. */
 export interface ResponseSchema {
@@ -71,7 +72,11 @@ export function compileResponseSchema(id: string, definition: unknown): Response
     parameters: { properties: {}, ...parameters },
     fields: Object.keys(shown.properties ?? {}),
     parse(args) {
-      const result = reader.safeParse(args);
+      const result = watched(
+        () => reader.safeParse(args),
+        () => undefined,
+      );
+      if (!result) return { error: "The answer is too long to check against the schema. Shorten it and call again." };
       if (result.success) return { value: shown.properties ? (result.data as ValueMap) : {} };
       return {
         error: `The answer does not fit the schema. Correct it and call again.\n${z.prettifyError(result.error)}`,

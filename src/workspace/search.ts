@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { setImmediate } from "node:timers/promises";
+import { type Find, finderOf } from "../core/finder.js";
 import { globMatcher } from "../core/glob.js";
 import { counted } from "../core/text.js";
 import { codeOf, DuetError, messageOf } from "../errors.js";
-import { re2 } from "../flow/re2.js";
+import { watched, watchedFilter } from "../flow/watchdog.js";
 import type { Tree } from "./tree.js";
 import { filesBelow } from "./walk.js";
 import type { SearchOptions } from "./workspace.js";
@@ -21,18 +21,21 @@ const MAX_PATTERN_LENGTH = 1000;
 const SHORT_WORDS_LENGTH = 200;
 const CONTEXT_LINES = 2;
 const READS_AT_ONCE = 32;
-/** The worker's other sessions get a turn whenever this many characters of a file have been searched. */
-const SLICE_LENGTH = 100_000;
+/** Up to this length, one look at a whole file for plain words is quick, whatever the words are. */
+const SHORT_FILE_LENGTH = 100_000;
 const UTF16_MARKS = ["fffe", "feff"];
 
 export async function findFiles(tree: Tree, pattern: string, offset: number, signal: AbortSignal): Promise<string> {
   const glob = pattern.trim().replace(/^\.?\//, "");
   const matches = matcherOf(glob);
   const names = (await filesBelow(tree, tree.root, signal)).map((file) => tree.nameOf(file));
-  const found = names.filter(matches);
+  const found = await watchedFilter(names, matches, signal);
   if (found.length === 0) {
-    const wider = widerThan(glob).find((other) => names.some(matcherOf(other)));
-    return `No file matches ${pattern}.${wider ? ` Some match ${wider}` : ""}`;
+    for (const wider of widerThan(glob)) {
+      const others = await watchedFilter(names, matcherOf(wider), signal);
+      if (others.length > 0) return `No file matches ${pattern}. Some match ${wider}`;
+    }
+    return `No file matches ${pattern}.`;
   }
   const shown = pageOf(found, offset, PATHS_PER_PAGE);
   return [...shown, ...more(found.length, offset + shown.length, "file")].join("\n");
@@ -58,9 +61,6 @@ export interface Search extends SearchOptions {
   glob?: string;
 }
 
-/** Where a line first matches, or -1. */
-type Find = (line: string) => number;
-
 interface Hit {
   file: string;
   /** The indexes of the lines that match. */
@@ -71,7 +71,11 @@ export async function grep(tree: Tree, search: Search, signal: AbortSignal): Pro
   const { keywords, start, glob, regex, offset = 0 } = search;
   const find = finderFor(search);
   const isWanted = glob === undefined ? () => true : matcherOf(glob);
-  const files = (await filesBelow(tree, start, signal)).filter((file) => isWanted(tree.nameOf(file)));
+  const files = await watchedFilter(
+    await filesBelow(tree, start, signal),
+    (file) => isWanted(tree.nameOf(file)),
+    signal,
+  );
   if (glob !== undefined && files.length === 0) throw new DuetError("file_not_found", `No file matches ${glob}.`);
   const hits: Hit[] = [];
   const tooLarge: string[] = [];
@@ -91,7 +95,8 @@ export async function grep(tree: Tree, search: Search, signal: AbortSignal): Pro
       }
       const text = outcome.value.toString();
       // Words need no lines around them to match, so one look rules out most files.
-      const matching = !regex && find(text) === -1 ? [] : await matchingLines(text, find, signal);
+      const isRuledOut = !regex && text.length <= SHORT_FILE_LENGTH && find(text) === -1;
+      const matching = isRuledOut ? [] : await matchingLines(text, find, signal);
       if (matching.length > 0) hits.push({ file, matching });
     }
     signal.throwIfAborted();
@@ -136,15 +141,10 @@ function finderFor({ keywords, regex, caseSensitive }: Search): Find {
     const wanted = new RegExp(pattern, caseSensitive ? "u" : "iu");
     return (line) => line.search(wanted);
   }
-  const RE2JS = re2();
   try {
-    const wanted = RE2JS.compile(pattern, caseSensitive ? 0 : RE2JS.CASE_INSENSITIVE);
-    return (line) => {
-      // Telling whether a line matches is much quicker than telling where.
-      const matcher = wanted.test(line) ? wanted.matcher(line) : undefined;
-      return matcher?.find() ? matcher.start() : -1;
-    };
+    return finderOf(pattern, caseSensitive);
   } catch (error) {
+    if (error instanceof DuetError) throw error;
     throw new DuetError(
       "invalid_arguments",
       `keywords is not a regular expression in RE2's syntax, which has no lookaround or backreference: ${messageOf(error)}`,
@@ -152,17 +152,9 @@ function finderFor({ keywords, regex, caseSensitive }: Search): Find {
   }
 }
 
-async function matchingLines(text: string, find: Find, signal: AbortSignal): Promise<number[]> {
-  const matching: number[] = [];
-  let searched = 0;
-  for (const [index, line] of linesOf(text).entries()) {
-    if (find(line) !== -1) matching.push(index);
-    searched += line.length;
-    if (searched < SLICE_LENGTH) continue;
-    searched = 0;
-    await setImmediate(undefined, { signal });
-  }
-  return matching;
+function matchingLines(text: string, find: Find, signal: AbortSignal): Promise<number[]> {
+  const lines = linesOf(text);
+  return watchedFilter([...lines.keys()], (index) => find(lines[index] ?? "") !== -1, signal);
 }
 
 function linesOf(text: string): string[] {
@@ -188,10 +180,12 @@ async function snippetsOf(tree: Tree, { file, matching }: Hit, find: Find, searc
     const label = search.numbered ? `${index + 1}${matching.includes(index) ? ":" : "-"}` : "";
     return label + shortened(line, find);
   };
-  const snippets = ranges.map(({ first, last }) => {
-    const run = lines.slice(first, last + 1).map((line, index) => shown(line, first + index));
-    return [search.numbered ? name : `${name}:${first}-${last}`, ...run].join("\n");
-  });
+  const snippets = watched(() =>
+    ranges.map(({ first, last }) => {
+      const run = lines.slice(first, last + 1).map((line, index) => shown(line, first + index));
+      return [search.numbered ? name : `${name}:${first}-${last}`, ...run].join("\n");
+    }),
+  );
   return [snippets.join("\n\n"), ...notes].join("\n");
 }
 

@@ -1,5 +1,6 @@
 import { join, relative } from "node:path";
 import { IgnoreRules } from "../core/ignore-rules.js";
+import { watchedFilter } from "../flow/watchdog.js";
 import { isWithin } from "./paths.js";
 import type { Tree } from "./tree.js";
 
@@ -21,14 +22,16 @@ export async function filesBelow(tree: Tree, start: string, signal: AbortSignal)
       ? await tree.read(join(directory, ".gitignore")).catch(() => undefined)
       : undefined;
     const ignoreFiles = own ? [{ directory, rules: rulesOf(own) }, ...inherited] : inherited;
-    for (const entry of entries) {
+    const isWanted = (entry: (typeof entries)[number]): boolean => {
       const path = join(directory, entry.name);
       // An ignored directory is still searched when it is asked for by name.
-      const onTheWay = isWithin(path, start);
-      if (!onTheWay && (!isWithin(start, path) || isIgnored(path, entry.isDirectory(), ignoreFiles))) continue;
+      return isWithin(path, start) || (isWithin(start, path) && !isIgnored(path, entry.isDirectory(), ignoreFiles));
+    };
+    for (const entry of await watchedFilter(entries, isWanted, signal)) {
+      const path = join(directory, entry.name);
       if (!tree.shows(path)) continue;
       if (!entry.isDirectory()) files.push(path);
-      else await visit(path, isIgnored(path, true, ignoreFiles) ? [] : ignoreFiles);
+      else await visit(path, isWithin(path, start) && isIgnored(path, true, ignoreFiles) ? [] : ignoreFiles);
     }
   }
   await visit(tree.root, []);

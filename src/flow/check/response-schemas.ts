@@ -2,6 +2,7 @@ import { DuetError } from "../../errors.js";
 import { suggest } from "../nearest.js";
 import { compileResponseSchema, type ResponseSchema } from "../response-schema.js";
 import type { ToolUse } from "../types.js";
+import { watched } from "../watchdog.js";
 import type { Written } from "./flow-schema.js";
 import type { CheckOptions } from "./options.js";
 import { entriesOf } from "./read.js";
@@ -14,6 +15,17 @@ import { findSubstitute } from "./shipped.js";
 export type ResponseSchemas = ReadonlyMap<string, ResponseSchema | undefined>;
 
 export function checkResponseSchemas(written: Written<"flow">["response_schemas"], place: Place): ResponseSchemas {
+  if (!JSON.stringify(written ?? []).includes("pattern")) return compileAll(written, place);
+  return watched(
+    () => compileAll(written, place),
+    () => {
+      place.error("invalid_response_schema", "These patterns take too long to compile. Use smaller repeat counts.");
+      return new Map(written?.map((entry) => [entry?.schema_id ?? "", undefined]));
+    },
+  );
+}
+
+function compileAll(written: Written<"flow">["response_schemas"], place: Place): ResponseSchemas {
   const schemas = new Map<string, ResponseSchema | undefined>();
   for (const [{ schema_id: id, definition }, entry] of entriesOf(written, place)) {
     if (id === undefined) continue;

@@ -1,6 +1,6 @@
+import { type Find, finderOf } from "../../core/finder.js";
 import { redact } from "../../core/redact.js";
-import { messageOf } from "../../errors.js";
-import { re2 } from "../../flow/re2.js";
+import { DuetError, messageOf } from "../../errors.js";
 import type { GitLab } from "../../gitlab/client.js";
 import { LIMITS } from "../../gitlab/http.js";
 import { text } from "../parameters.js";
@@ -8,7 +8,7 @@ import { type Args, gitLabTool } from "./declare.js";
 import { atLeast, between, optional } from "./fields.js";
 import { parseLog } from "./job-log.js";
 import { invalid, JOB } from "./locators.js";
-import { type Excerpt, fitting, lineRange, matches, overview, type Search } from "./log-excerpts.js";
+import { type Excerpt, fitting, lineRange, matches, overview } from "./log-excerpts.js";
 
 const MAX_PATTERN_LENGTH = 1000;
 /** With its note and its JSON, a result of this size stays under 8,000 tokens. */
@@ -92,17 +92,12 @@ function byteRange(raw: Buffer, offset: number, limit: number | undefined): Exce
   return { trace, note: `The log has ${raw.length} bytes. The next byte_offset is ${offset + part.length}.` };
 }
 
-function finder(pattern: string): Search["find"] {
+function finder(pattern: string): Find {
   if (pattern.length > MAX_PATTERN_LENGTH) throw invalid("pattern has at most 1,000 characters.");
-  const RE2JS = re2();
   try {
-    const compiled = RE2JS.compile(pattern, RE2JS.CASE_INSENSITIVE);
-    return (line) => {
-      if (!compiled.test(line)) return -1;
-      const matcher = compiled.matcher(line);
-      return matcher.find() ? matcher.start() : -1;
-    };
+    return finderOf(pattern);
   } catch (error) {
+    if (error instanceof DuetError) throw error;
     throw invalid(`pattern is not a regular expression that RE2 accepts: ${messageOf(error)}`);
   }
 }

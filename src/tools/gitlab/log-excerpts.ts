@@ -1,4 +1,6 @@
+import type { Find } from "../../core/finder.js";
 import { counted } from "../../core/text.js";
+import { watched, watchedFilter } from "../../flow/watchdog.js";
 import { type JobLog, likelyFailures, NOT_FAILED } from "./job-log.js";
 
 /** Some lines of a log. The note says what they are and how to get others. */
@@ -39,7 +41,7 @@ class Selection {
   constructor(
     private readonly lines: readonly string[],
     private tokens: number,
-    private readonly find?: Search["find"],
+    private readonly find?: Find,
   ) {}
 
   /** Adds one line, or of a long one the part around its match. It returns false if there is no room for it. */
@@ -74,7 +76,7 @@ class Selection {
 }
 
 /** Of a long line, the part around its match, or else its start and its end. */
-function shortened(line: string, find?: Search["find"]): string {
+function shortened(line: string, find?: Find): string {
   if (line.length <= MAX_LINE_LENGTH) return line;
   const half = MAX_LINE_LENGTH / 2;
   const column = find?.(line) ?? -1;
@@ -131,21 +133,30 @@ export function lineRange({ lines }: JobLog, first: number, last: number, tokens
   return { trace: shown.join("\n"), note: `Lines ${first} to ${end} of ${lines.length}.${more}` };
 }
 
-export interface Search {
-  /** Where the pattern first matches in a line, or -1. */
-  find(line: string): number;
+interface Search {
+  find: Find;
   first: number;
   last: number;
   contextLines: number;
 }
 
 /** The matching lines with their neighbours, from the first on, as far as they fit. */
-export function matches({ lines }: JobLog, { find, first, last, contextLines }: Search, tokens: number): Excerpt {
+export async function matches(log: JobLog, search: Search, tokens: number): Promise<Excerpt> {
+  const indexes = [...log.lines.keys()].slice(search.first - 1, search.last);
+  const matching = await watchedFilter(indexes, (index) => search.find(log.lines[index] ?? "") >= 0);
+  // Long lines are searched once more, to show the part that matches.
+  return watched(() => withNeighbours(log, matching, search, tokens));
+}
+
+function withNeighbours(
+  { lines }: JobLog,
+  matching: readonly number[],
+  { find, contextLines }: Search,
+  tokens: number,
+): Excerpt {
   const selection = new Selection(lines, tokens, find);
-  const end = Math.min(last, lines.length);
   let found = 0;
-  for (let index = first - 1; index < end; index++) {
-    if (find(lines[index] ?? "") < 0) continue;
+  for (const index of matching) {
     if (!selection.add(index)) {
       const note = `These are the first ${found} matching lines. For more, call again with start_line ${index + 1}.`;
       return { trace: String(selection), note };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { globMatcher } from "../../core/glob.js";
 import { codeOf } from "../../errors.js";
+import { watchedFilter } from "../../flow/watchdog.js";
 import { decoded, type Target } from "../../gitlab/paths.js";
 import { page } from "../../workspace/paging.js";
 import { integer, text } from "../parameters.js";
@@ -62,18 +63,19 @@ async function readFirst({ gitlab, place }: Call<unknown, FilePlace>): Promise<{
   throw firstMiss ?? invalid("The url does not lead to a file.");
 }
 
-async function expand({ gitlab, place }: Call, patterns: readonly string[], ref: string): Promise<string[]> {
+async function expand({ gitlab, place, signal }: Call, patterns: readonly string[], ref: string): Promise<string[]> {
   if (!patterns.some((pattern) => GLOB.test(pattern))) return [...new Set(patterns)];
   const entry = z.object({ path: z.string(), type: z.string() });
   const tree = await gitlab.all(entry, `${place.path}/repository/tree`, { query: { recursive: true, ref } });
   const paths = tree.filter(({ type }) => type === "blob").map(({ path }) => path);
-  const matches = patterns.flatMap((pattern) => {
-    if (!GLOB.test(pattern) || paths.includes(pattern)) return [pattern];
-    const found = paths.filter(globMatcher(pattern, { crossing: true }));
+  const matches = new Set<string>();
+  for (const pattern of patterns) {
+    const isGlob = GLOB.test(pattern) && !paths.includes(pattern);
+    const found = isGlob ? await watchedFilter(paths, globMatcher(pattern, { crossing: true }), signal) : [];
     // A pattern that matches nothing stays, and is reported as not found.
-    return found.length > 0 ? found : [pattern];
-  });
-  return [...new Set(matches)];
+    for (const path of found.length > 0 ? found : [pattern]) matches.add(path);
+  }
+  return [...matches];
 }
 
 export const repositoryFileTools: readonly Tool[] = [

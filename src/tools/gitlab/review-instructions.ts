@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { globMatcher, MAX_GLOB_LENGTH, type Matcher } from "../../core/glob.js";
 import { messageOf } from "../../errors.js";
+import { watchedFilter } from "../../flow/watchdog.js";
 import { YamlDocument } from "../../flow/yaml.js";
 import type { Call } from "./declare.js";
 import type { FileDiff } from "./diffs.js";
@@ -37,12 +38,11 @@ export async function instructionsFor(
     const why = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
     return [`${INSTRUCTIONS_FILE} could not be read. Say so in the review. ${why}`];
   }
-  const applying = rules.flatMap(({ name, instructions, fileFilters }) => {
-    const filters = fileFilters ?? [];
-    return files.map(({ new_path }) => new_path).some(matcherOf(filters))
-      ? [`"${name}", for ${filters.join(", ") || "all files"}:\n${instructions.trim()}`]
-      : [];
-  });
+  const paths = files.map(({ new_path }) => new_path);
+  const applying = (await watchedFilter(rules, ({ fileFilters }) => paths.some(matcherOf(fileFilters ?? [])))).map(
+    ({ name, instructions, fileFilters }) =>
+      `"${name}", for ${fileFilters?.join(", ") || "all files"}:\n${instructions.trim()}`,
+  );
   const lead = "The project asks for the following in its reviews. When a comment rests on one of these, name it.";
   return applying.length > 0 ? [lead, ...applying] : [];
 }
