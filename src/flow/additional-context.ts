@@ -2,6 +2,8 @@ import compare from "semver/functions/compare.js";
 import satisfies from "semver/functions/satisfies.js";
 import { z } from "zod";
 import { DuetError, messageOf } from "../errors.js";
+import { excessIn } from "./json-bounds.js";
+import { shortList } from "./short-list.js";
 import type { ContextCategory } from "./types.js";
 import {
   floatIn,
@@ -26,6 +28,11 @@ export interface ContextEnvelope {
 
 const metadata = z.preprocess((value, check) => {
   if (typeof value !== "string") return value;
+  const excess = excessIn(value);
+  if (excess) {
+    check.addIssue(excess);
+    return z.NEVER;
+  }
   try {
     return JSON.parse(value.trim() || "null");
   } catch {
@@ -56,6 +63,8 @@ export const contextEnvelope: z.ZodType<ContextEnvelope> = z.preprocess(
       return { category, content: content ?? "", ...(id ? { id } : {}), ...(version ? { version } : {}) };
     }),
 );
+
+export const contextList: z.ZodType<ContextEnvelope[]> = shortList(contextEnvelope);
 
 /** A flow need not declare these categories, and their content is never parsed as JSON. */
 export const TEXT_CATEGORIES: ReadonlySet<string> = new Set([
@@ -120,6 +129,8 @@ function newest(declaration: ContextCategory, group: readonly ContextEnvelope[])
 
 function readContent({ category, fields }: ContextCategory, content: string): ValueMap {
   if (content.trim() === "") throw refusal(category, "is empty. It must be a JSON object.");
+  const excess = excessIn(content);
+  if (excess) throw refusal(category, `${excess}.`);
   let value: Value;
   try {
     value = parseJson(content.replace(/^\uFEFF/, ""));

@@ -1,15 +1,14 @@
 import { createRequire } from "node:module";
 import { z } from "zod";
+import { anyObject, failure } from "./responses/fields.js";
 import { type Route, route } from "./route.js";
 
 type Schema = z.core.JSONSchema.BaseSchema;
 
-const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+/** Converts a schema, and adds the named schemas that it refers to to the document. */
+type Convert = (type: z.ZodType) => Schema;
 
-const refusal = z.object({
-  code: z.string().describe("Stable, for programs."),
-  message: z.string().describe("The cause, for people."),
-});
+const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
 /** The route that serves the OpenAPI document of `routes` and of itself. */
 export function openApiRoute(routes: readonly Route[]): Route {
@@ -19,17 +18,25 @@ export function openApiRoute(routes: readonly Route[]): Route {
     path: "/api/openapi.json",
     summary: "Describe this API",
     params: z.object({}),
-    returns: { description: "An OpenAPI 3.1 document." },
+    returns: { description: "An OpenAPI 3.1 document.", schema: anyObject },
     handle: () => documentOf([...routes, own]),
   });
   return own;
 }
 
 function documentOf(routes: readonly Route[]): object {
+  const schemas: Record<string, unknown> = {};
+  const convert: Convert = (type) => {
+    // Inside a wrapper, a named schema becomes a reference even when it is the whole response.
+    const converted = JSON.stringify(z.toJSONSchema(z.object({ type }), { io: "input" }));
+    const { $defs, properties } = JSON.parse(converted.replaceAll('"#/$defs/', '"#/components/schemas/'));
+    Object.assign(schemas, $defs);
+    return properties.type;
+  };
   const paths: Record<string, Record<string, object>> = {};
   for (const one of routes) {
     const path = one.path.replace(/:(\w+)/g, "{$1}");
-    paths[path] = { ...paths[path], [one.method.toLowerCase()]: operationOf(one) };
+    paths[path] = { ...paths[path], [one.method.toLowerCase()]: operationOf(one, convert) };
   }
   return {
     openapi: "3.1.0",
@@ -41,19 +48,20 @@ function documentOf(routes: readonly Route[]): object {
     security: [{ bearer: [] }, { privateToken: [] }],
     paths,
     components: {
+      schemas,
       securitySchemes: {
         bearer: { type: "http", scheme: "bearer" },
         privateToken: { type: "apiKey", in: "header", name: "PRIVATE-TOKEN" },
       },
       responses: {
-        Refusal: { description: "A refusal.", content: { "application/json": { schema: schemaOf(refusal) } } },
+        Refusal: { description: "A refusal.", content: { "application/json": { schema: convert(failure) } } },
       },
     },
   };
 }
 
-function operationOf({ name, method, path, summary, params, returns }: Route): object {
-  const { properties = {}, required = [], ...rest } = schemaOf(params);
+function operationOf({ name, method, path, summary, params, returns }: Route, convert: Convert): object {
+  const { properties = {}, required = [], ...rest } = convert(params);
   const placeOf = (key: string): string => {
     if (path.split("/").includes(`:${key}`)) return "path";
     return method === "GET" || method === "DELETE" ? "query" : "body";
@@ -65,8 +73,6 @@ function operationOf({ name, method, path, summary, params, returns }: Route): o
     properties: Object.fromEntries(inBody),
     required: required.filter((key) => placeOf(key) === "body"),
   };
-  const { status = 200, description, mediaType = "application/json", schema } = returns;
-  const hasContent = status === 200 || status === 201;
   return {
     operationId: name,
     summary,
@@ -79,16 +85,11 @@ function operationOf({ name, method, path, summary, params, returns }: Route): o
         ? { required: body.required.length > 0, content: { "application/json": { schema: body } } }
         : undefined,
     responses: {
-      [status]: {
-        description,
-        content: hasContent ? { [mediaType]: { schema: schema && schemaOf(schema) } } : undefined,
+      [returns.status ?? 200]: {
+        description: returns.description,
+        content: returns.schema && { [returns.mediaType ?? "application/json"]: { schema: convert(returns.schema) } },
       },
       default: { $ref: "#/components/responses/Refusal" },
     },
   };
-}
-
-function schemaOf(type: z.ZodType): Schema {
-  const { $schema: _, ...schema } = z.toJSONSchema(type, { io: "input" });
-  return schema;
 }

@@ -4,8 +4,27 @@ import type { Account } from "../client.js";
 import type { HttpContext, HttpEnv } from "./context.js";
 import { check, paramsOf } from "./params.js";
 
+interface NoContent {
+  status: 101 | 204;
+  schema?: undefined;
+}
+
+interface Content<Result> {
+  /** Default: 200. */
+  status?: 200 | 201;
+  /** Default: JSON. */
+  mediaType?: string;
+  /** For a stream of JSON lines, the schema of one line. */
+  schema: z.ZodType<Result>;
+}
+
+/** A value that fits a response's schema. Lists in it may be read-only, as the library's are. */
+type Fitting<Value> = Value extends object ? { readonly [Key in keyof Value]: Fitting<Value[Key]> } : Value;
+
+type Reply<Result> = Fitting<Result> | Response;
+
 /** One declaration validates a route's requests and describes it in the OpenAPI document. */
-export interface Route<Params = unknown> {
+export interface Route<Params = unknown, Result = unknown> {
   /** The route's OpenAPI operation id, which must be unique. */
   name: string;
   method: "GET" | "POST" | "PATCH" | "DELETE";
@@ -16,21 +35,14 @@ export interface Route<Params = unknown> {
    * otherwise as the body.
    */
   params: z.ZodType<Params>;
-  returns: {
-    description: string;
-    /** Default: 200. */
-    status?: 101 | 200 | 201 | 204;
-    /** Default: JSON. */
-    mediaType?: string;
-    schema?: z.ZodType;
-  };
+  returns: { description: string } & (NoContent | Content<Result>);
   /** The route starts a session, and so counts against the caller's start rate. */
   starts?: boolean;
-  /** Resolves to a `Response`, or to the value to send as JSON. */
-  handle(params: Params, account: Account, context: HttpContext): unknown;
+  /** Resolves to a `Response`, or to the value to send as JSON, which must fit the schema in `returns`. */
+  handle(params: Params, account: Account, context: HttpContext): NoInfer<Reply<Result> | Promise<Reply<Result>>>;
 }
 
-export function route<Params>(declaration: Route<Params>): Route {
+export function route<Params, Result = void>(declaration: Route<Params, Result>): Route {
   return declaration;
 }
 

@@ -1,16 +1,8 @@
 import { z } from "zod";
 import { name } from "../params.js";
+import { consumer, foundational, item, itemDetail, itemView, outdatedFlow, published } from "../responses/catalog.js";
 import { route } from "../route.js";
 import { BASE, itemRef, nothing, OUTLINE, one } from "./common.js";
-
-const named = { itemId: z.number(), name: z.string() };
-const outdatedFlow = z
-  .object({
-    ...named,
-    version: z.string(),
-    includes: z.array(z.object({ ...named, type: z.enum(["agent", "flow"]), pins: z.string(), newest: z.string() })),
-  })
-  .meta({ id: "OutdatedFlow" });
 
 export const CATALOG_ROUTES = [
   route({
@@ -23,7 +15,7 @@ export const CATALOG_ROUTES = [
       project: name.optional(),
       group: name.optional(),
     }),
-    returns: { description: "ItemViews." },
+    returns: { description: "The items that the caller may read.", schema: z.array(itemView) },
     handle({ type, project, group }, { catalog }) {
       const ref = project ?? group;
       return catalog.list({ type, place: ref ? { kind: project ? "project" : "group", ref } : undefined });
@@ -35,7 +27,7 @@ export const CATALOG_ROUTES = [
     path: `${BASE}/catalog/foundational`,
     summary: "List the agents and flows that ship with Duet",
     params: nothing,
-    returns: { description: "`{reference, type, name, description, source}` for each." },
+    returns: { description: "Each with its YAML.", schema: z.array(foundational) },
     handle: (_, { catalog }) => catalog.foundational(),
   }),
   route({
@@ -58,7 +50,7 @@ export const CATALOG_ROUTES = [
       project: name.optional(),
       bump: z.enum(["major", "minor", "patch"]).optional(),
     }),
-    returns: { description: "`{item, version, released}`." },
+    returns: { description: "The item and its version.", schema: published },
     handle: (submission, { catalog }) => catalog.publish(submission),
   }),
   route({
@@ -67,7 +59,7 @@ export const CATALOG_ROUTES = [
     path: `${BASE}/catalog/items/:id`,
     summary: "Get an item with what it uses and what uses it",
     params: one.extend({ version: name.optional() }),
-    returns: { description: "An ItemDetail." },
+    returns: { description: "One version of the item, by default the newest.", schema: itemDetail },
     handle: ({ id, version }, { catalog }) => catalog.show(id, version),
   }),
   route({
@@ -85,7 +77,7 @@ export const CATALOG_ROUTES = [
     path: `${BASE}/catalog/items/:id/enable`,
     summary: "Enable an item in a project or a top-level group",
     params: one.extend({ place: name, version: name.optional() }),
-    returns: { description: "The consumer." },
+    returns: { description: "The consumer.", schema: consumer },
     handle: ({ id, ...enabling }, { catalog }) => catalog.enable({ itemId: id, ...enabling }),
   }),
   route({
@@ -103,7 +95,7 @@ export const CATALOG_ROUTES = [
     path: `${BASE}/catalog/items/:id`,
     summary: "Delete an item",
     params: one,
-    returns: { description: "The item." },
+    returns: { description: "The item.", schema: item },
     handle: ({ id }, { catalog }) => catalog.delete(id),
   }),
 ];

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { id, integer, name } from "../params.js";
+import { outline } from "../responses/catalog.js";
 
 export const BASE = "/api/duet/v1";
 const MAX_PAGE = 1000;
@@ -9,4 +10,4 @@ export const one = z.strictObject({ id });
 export const page = { limit: integer(1, MAX_PAGE).optional(), before: integer().optional() };
 export const itemRef = z.union([z.int(), name]).describe("A catalog id, or a foundational reference.");
 
-export const OUTLINE = { description: "An Outline: `{graph, inputs}`." };
+export const OUTLINE = { description: "The graph and the inputs.", schema: outline };

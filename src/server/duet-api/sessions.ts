@@ -1,16 +1,19 @@
 import { z } from "zod";
 import { STATUSES } from "../../client.js";
 import { RIGHTS } from "../../core/rights.js";
-import { contextEnvelope } from "../../flow/additional-context.js";
+import { contextList } from "../../flow/additional-context.js";
 import { NDJSON, streamLines } from "../ndjson.js";
 import { flag, givenInputs, id, integer, list, name, placeRef } from "../params.js";
+import { entry } from "../responses/entries.js";
+import { failure } from "../responses/fields.js";
+import { sessionDetail, sessionView, update } from "../responses/sessions.js";
 import { route } from "../route.js";
 import { BASE, itemRef, OUTLINE, one, page } from "./common.js";
 
 const after = integer(0).optional().describe("The `seq` of the last entry that the caller has.");
 const requestId = name.optional().describe("Default: the one open batch.");
 
-const SESSION = { description: "A SessionView." };
+const SESSION = { description: "The session.", schema: sessionView };
 const SETTLED = { description: "The ids of the requests that it settled.", schema: z.array(z.string()) };
 
 /**
@@ -34,7 +37,7 @@ export const SESSION_ROUTES = [
       namespace: placeRef.optional(),
       branch: name.optional(),
       runtime: z.enum(["workhorse", "ci"]).optional(),
-      context: z.array(contextEnvelope).optional(),
+      context: contextList.optional(),
       inputs: givenInputs.optional(),
       idempotencyKey: z.string().min(1).max(200).optional().describe("Repeating it gives the same session back."),
       budget: z
@@ -62,7 +65,7 @@ export const SESSION_ROUTES = [
       updatedBefore: id.optional(),
       ...page,
     }),
-    returns: { description: "SessionViews. For the next page, pass the last id as `before`." },
+    returns: { description: "One page. For the next, pass the last id as `before`.", schema: z.array(sessionView) },
     handle: (filter, { sessions }) => sessions.list(filter),
   }),
   route({
@@ -98,7 +101,7 @@ export const SESSION_ROUTES = [
     path: `${BASE}/sessions/:id/detail`,
     summary: "Get a session with its usage and the sessions that it started",
     params: one,
-    returns: { description: "A SessionDetail." },
+    returns: { description: "The session and its descendants.", schema: sessionDetail },
     handle: ({ id }, { sessions }) => sessions.show(id),
   }),
   route({
@@ -116,7 +119,7 @@ export const SESSION_ROUTES = [
     path: `${BASE}/sessions/:id/entries`,
     summary: "Read a session's journal",
     params: one.extend({ after }),
-    returns: { description: "Entries, oldest first." },
+    returns: { description: "The entries, oldest first.", schema: z.array(entry) },
     handle: ({ id, after }, { sessions }) => sessions.entries(id, after),
   }),
   route({
@@ -126,9 +129,9 @@ export const SESSION_ROUTES = [
     summary: "Follow a session as it runs",
     params: one.extend({ after, until: z.enum(["pause", "end", "chain"]).optional() }),
     returns: {
-      description:
-        "One Update a line: `{session, entries, drafts}`. A failure ends it with `{error: {code, message}}`.",
+      description: "One update a line. A failure is the last line.",
       mediaType: NDJSON,
+      schema: z.union([update, z.object({ error: failure })]),
     },
     handle: ({ id, ...options }, { sessions }, context) =>
       streamLines(

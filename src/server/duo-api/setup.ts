@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ALL_PRIVILEGES, PRIVILEGES } from "../../core/privileges.js";
 import { name, placeRef } from "../params.js";
+import { directAccess, privilegeList, wireProject } from "../responses/gitlab.js";
 import { type Route, route } from "../route.js";
 import { BASE } from "./session.js";
 
@@ -14,7 +15,7 @@ export const SETUP_ROUTES: readonly Route[] = [
     path: `${BASE}/workflows/agent_privileges`,
     summary: "List the privileges that a session can have",
     params: z.object({}),
-    returns: { description: "`{all_privileges: [{id, name, description, default_enabled}]}`." },
+    returns: { description: "The privileges.", schema: privilegeList },
     handle: () => ({
       all_privileges: ALL_PRIVILEGES.map((name) => {
         const { id, description, byDefault } = PRIVILEGES[name];
@@ -28,7 +29,11 @@ export const SETUP_ROUTES: readonly Route[] = [
     path: `${BASE}/direct_access`,
     summary: "Learn where to connect, and with which token",
     params: z.object({ project_id: placeRef.optional() }),
-    returns: { description: "This server's address and the caller's own token: Duet issues none.", status: 201 },
+    returns: {
+      description: "This server's address and the caller's own token: Duet issues none.",
+      status: 201,
+      schema: directAccess,
+    },
     async handle({ project_id }, account, context) {
       if (project_id !== undefined) await account.place({ kind: "project", ref: project_id });
       const { serverUrl, token } = context.var;
@@ -53,7 +58,7 @@ export const SETUP_ROUTES: readonly Route[] = [
     path: "/api/v4/projects/:id",
     summary: "Find the project behind a git remote",
     params: z.object({ id: name.describe("An id, or a URL-encoded full path.") }),
-    returns: { description: "`{id, name, path, path_with_namespace, namespace: {id}}`." },
+    returns: { description: "The project.", schema: wireProject },
     async handle({ id }, account) {
       const project = await account.place({ kind: "project", ref: id });
       const path = project.path.replace(/^.*\//, "");

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { type Account, ENDED, type SessionView, STATUSES, type StartOptions, type Status } from "../../client.js";
 import { DuetError } from "../../errors.js";
-import { contextEnvelope } from "../../flow/additional-context.js";
+import { contextList } from "../../flow/additional-context.js";
 import type { HttpContext } from "../context.js";
 import { NDJSON } from "../ndjson.js";
 import { flag, id, integer, list, name, placeRef } from "../params.js";
+import { resolvedItems, traceLine } from "../responses/gitlab.js";
 import { type Route, route } from "../route.js";
 import { BASE, privilegeIds, referenceOf, toWire, wireSession } from "./session.js";
 import { traceOf } from "./trace.js";
@@ -39,7 +40,7 @@ const creation = z.object({
     .describe("Otherwise it stays `created` until `execute` or a WebSocket drives it."),
   environment: z.enum(["chat", "chat_partial", "ambient", "ide", "web"]).optional(),
   allow_agent_to_request_user: flag.optional(),
-  additional_context: z.array(contextEnvelope).optional(),
+  additional_context: contextList.optional(),
   issue_id: integer().optional(),
   merge_request_id: integer().optional(),
   source_branch: name.optional(),
@@ -164,7 +165,7 @@ export const WORKFLOW_ROUTES: readonly Route[] = [
       full: flag.default(false).describe("Adds the journal."),
       thread: name.optional().describe("Only this thread of the journal, and its messages."),
     }),
-    returns: { description: "One object a line, each with its `channel`.", mediaType: NDJSON },
+    returns: { description: "One object a line, each with its `channel`.", mediaType: NDJSON, schema: traceLine },
     async handle({ id, ...options }, { sessions }, context) {
       const trace = traceOf(await sessions.get(id), await sessions.entries(id), options);
       return context.body(trace, 200, { "Content-Type": NDJSON });
@@ -176,7 +177,7 @@ export const WORKFLOW_ROUTES: readonly Route[] = [
     path: `${BASE}/workflows/:id/catalog_items`,
     summary: "Resolve the agents of a session's flow",
     params: one,
-    returns: { description: "The flow, with each agent or the reason that it is refused." },
+    returns: { description: "The flow, with each agent or the reason that it is refused.", schema: resolvedItems },
     handle: ({ id }, account) => account.catalogItems(id),
   }),
 ];
