@@ -7,7 +7,7 @@ import { BARE_ENV } from "./command.js";
 import { modelFor, type Work } from "./model.js";
 import { TOOL, tool } from "./workload.js";
 
-const FLOW = 1;
+export const FLOW = 1;
 
 export interface BenchDuet {
   worker: DuetWorker;

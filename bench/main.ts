@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Argument, Option, program } from "commander";
 import { checkoutBench } from "./checkout.js";
 import { environmentBench } from "./environment.js";
+import { executeBench } from "./execute.js";
 import { type Field, openField, STORES, type StoreName } from "./field.js";
 import { flowTestsBench } from "./flow-tests.js";
 import { listBench } from "./list.js";
@@ -24,6 +25,7 @@ const ON_EACH_STORE: Benches<Field> = {
 /** Each of these gets an empty directory. The slowest comes last. */
 const ALONE: Benches<string> = {
   list: listBench,
+  execute: executeBench,
   tokens: tokensBench,
   checkout: checkoutBench,
   "flow-tests": flowTestsBench,

@@ -1,4 +1,5 @@
 import { DuetError, messageOf } from "../errors.js";
+import { MAX_DEPTH } from "./json-bounds.js";
 
 /** What a flow's state holds: JSON in which, as in Python, `3` and `3.0` are different values. */
 export type Value = null | boolean | number | string | WholeFloat | LargeInteger | readonly Value[] | ValueMap;
@@ -22,8 +23,6 @@ type LargeInteger = { readonly [INTEGER]: string };
 
 /** Longer numbers are not kept exactly, because converting digits takes more than linear time. */
 const LARGE_DIGITS = /^-?[1-9]\d{15,299}$/;
-
-const MAX_JSON_DEPTH = 200;
 
 /** The value of a Python float. */
 export function float(number: number): Value {
@@ -96,8 +95,8 @@ export function parseJson(text: string): Value {
   let depth = 0;
   const marked = text.replace(JSON_TOKEN, (token) => {
     if (token === "]" || token === "}") depth--;
-    else if ((token === "[" || token === "{") && ++depth > MAX_JSON_DEPTH) {
-      throw new DuetError("bad_json", `The JSON is nested more than ${MAX_JSON_DEPTH} levels deep.`);
+    else if ((token === "[" || token === "{") && ++depth > MAX_DEPTH) {
+      throw new DuetError("bad_json", `The JSON is nested more than ${MAX_DEPTH} levels deep.`);
     }
     if (LARGE_DIGITS.test(token) && !Number.isSafeInteger(Number(token))) return `{"${INTEGER}":"${token}"}`;
     return /^-?\d+[.eE]/.test(token) && Number.isInteger(Number(token)) ? `{"${FLOAT}":${token}}` : token;

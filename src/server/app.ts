@@ -1,10 +1,9 @@
 import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import type { Duet } from "../client.js";
 import { DuetError } from "../errors.js";
-import { WEBHOOK_PATH } from "../triggers/webhooks.js";
+import { limitBody } from "./body.js";
 import { BROWSER_ROUTES } from "./browser-keys.js";
-import { type HttpEnv, MAX_MESSAGE_BYTES } from "./context.js";
+import type { HttpEnv } from "./context.js";
 import { DUET_ROUTES } from "./duet-api/index.js";
 import { SETUP_ROUTES } from "./duo-api/setup.js";
 import { TURN_ROUTES } from "./duo-api/turns.js";
@@ -15,7 +14,7 @@ import { MCP_PATH, mcpOverHttp } from "./mcp/http.js";
 import { openApiRoute } from "./openapi.js";
 import { pages } from "./pages.js";
 import { mount, type Route } from "./route.js";
-import { receiveWebhook } from "./webhooks.js";
+import { webhooks } from "./webhooks.js";
 
 const READINESS = "/-/readiness";
 const API = [...SETUP_ROUTES, ...WORKFLOW_ROUTES, ...TURN_ROUTES, ...DUET_ROUTES, ...BROWSER_ROUTES];
@@ -42,19 +41,13 @@ export function createApp(duet: Duet, host: string): Hono<HttpEnv> {
     ),
   );
   app.use(checkAddress(duet.config, host));
-  app.use(bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge }));
-  app.post(WEBHOOK_PATH, receiveWebhook(duet));
-
+  app.route("/", webhooks(duet));
   app.route("/", pages());
 
-  app.use(signIn(duet));
+  app.use(signIn(duet), limitBody);
   for (const route of ROUTES) mount(app, route);
   app.all(MCP_PATH, mcpOverHttp(duet));
   return app.notFound((context) =>
     refuse(new DuetError("route_not_found", `There is no route ${context.req.method} ${context.req.path}.`), context),
   );
-}
-
-function tooLarge(): never {
-  throw new DuetError("body_too_large", `A request's body may have at most ${MAX_MESSAGE_BYTES / 1024 / 1024} MiB.`);
 }

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { DuetError, messageOf } from "../errors.js";
 import { sentence, wordIssue } from "../flow/issues.js";
+import { excessIn, MAX_ENTRIES } from "../flow/json-bounds.js";
+import { shortList } from "../flow/short-list.js";
 import type { HttpContext } from "./context.js";
 
 const MAX_PROBLEMS = 5;
@@ -18,7 +20,7 @@ export const flag: z.ZodType<boolean> = z.preprocess(
 );
 
 export const list = <Item>(item: z.ZodType<Item>): z.ZodType<Item[]> =>
-  z.preprocess((value) => (typeof value === "string" ? value.split(",").filter(Boolean) : value), z.array(item));
+  z.preprocess((value) => (typeof value === "string" ? value.split(",").filter(Boolean) : value), shortList(item));
 
 /**
  * The schema of an id. It accepts any whole number, so that an id beyond the database's range is "not found" and not
@@ -43,7 +45,7 @@ export async function paramsOf({ req }: HttpContext): Promise<Record<string, unk
   const text = (await req.text()).trim();
   // curl gives anything after --data the content type of a form, so a body with that type may still be JSON.
   const isForm = req.header("content-type")?.includes("x-www-form-urlencoded") && !/^[{[]/.test(text);
-  const body = isForm || !text ? fromForm(new URLSearchParams(text)) : parseObject(text, "The body");
+  const body = isForm || !text ? parseForm(text) : parseObject(text, "The body");
   return { ...fromForm(new URL(req.url).searchParams), ...body, ...req.param() };
 }
 
@@ -53,16 +55,13 @@ export function withoutNulls(value: unknown): unknown {
 }
 
 export function parseObject(text: string, what: string): Record<string, unknown> {
+  const excess = excessIn(text);
+  if (excess) throw invalid(`${what} ${excess}.`);
   let value: unknown;
   try {
     value = JSON.parse(text);
-    // `JSON.parse` accepts any nesting, but `JSON.stringify` overflows the stack. Trying it here refuses a body that
-    // could not be stored later.
-    JSON.stringify(value);
   } catch (error) {
-    throw invalid(
-      error instanceof RangeError ? `${what} is nested too deeply.` : `${what} is not JSON: ${messageOf(error)}`,
-    );
+    throw invalid(`${what} is not JSON: ${messageOf(error)}`);
   }
   if (!isObject(value)) throw invalid(`${what} must be a JSON object.`);
   return value;
@@ -80,6 +79,11 @@ export function check<Output>(schema: z.ZodType<Output>, given: unknown): Output
 
 export function invalid(message: string): DuetError {
   return new DuetError("invalid_parameters", message);
+}
+
+function parseForm(text: string): Record<string, unknown> {
+  if (text.split("&", MAX_ENTRIES + 1).length > MAX_ENTRIES) throw invalid("The form has more than 10,000 fields.");
+  return fromForm(new URLSearchParams(text));
 }
 
 function fromForm(form: URLSearchParams): Record<string, unknown> {

@@ -7,10 +7,11 @@ import type { HttpContext } from "../context.js";
 import { presentable } from "../failures.js";
 import { check, invalid, parseObject } from "../params.js";
 import { type CheckpointOptions, checkpoints } from "./checkpoints.js";
-import { beginTurn, clientOf, message, startFields } from "./start-request.js";
+import { beginTurn, checkpointOptionsOf, clientOf, message, startFields } from "./start-request.js";
 
 const CLOSE = { done: 1000, goingAway: 1001, failed: 1011, tryLater: 1013, invalid: 4400, denied: 4403 } as const;
 const MAX_REASON_BYTES = 123;
+const MAX_WAITING_MESSAGES = 4;
 const PING_MS = 20_000;
 const SILENCE_MS = 30_000;
 
@@ -49,7 +50,16 @@ export class SocketTurn {
     const pings = setInterval(() => socket.ping(), PING_MS).unref();
     const silence = setTimeout(() => socket.terminate(), SILENCE_MS).unref();
     socket.on("pong", () => silence.refresh());
-    socket.on("message", (data) => this.#enqueue(() => this.#receive(String(data))));
+    let waiting = 0;
+    socket.on("message", (data) => {
+      // While several messages wait to be handled, no more are read, so a client cannot pile them up in memory.
+      if (++waiting === MAX_WAITING_MESSAGES) socket.pause();
+      this.#enqueue(() =>
+        this.#receive(String(data)).finally(() => {
+          if (waiting-- === MAX_WAITING_MESSAGES) socket.resume();
+        }),
+      );
+    });
     // After either of these events, `ws` closes the socket itself. The client confirms with a close frame, which must
     // not be taken as a request to stop the session.
     for (const event of ["error", "draining"]) {
@@ -91,14 +101,9 @@ export class SocketTurn {
   async #start(given: unknown): Promise<void> {
     if (this.#turn) throw invalid("A connection carries one `startRequest`. Open another for the next turn.");
     const request = check(startRequest, given);
-    const client = clientOf(given);
-    this.#turn = await beginTurn(this.caller, this.namedSession, request, client);
+    this.#turn = await beginTurn(this.caller, this.namedSession, request, clientOf(given));
     const { driver } = this.#turn;
-    const options = {
-      streaming: request.streaming,
-      incremental: client.capabilities.includes("incremental_streaming"),
-    };
-    Promise.all([this.#sendCheckpoints(driver, options), this.#sendCalls(driver)]).then(
+    Promise.all([this.#sendCheckpoints(driver, checkpointOptionsOf(request)), this.#sendCalls(driver)]).then(
       () => this.#close(CLOSE.done, ""),
       (error: unknown) => this.#fail(error),
     );

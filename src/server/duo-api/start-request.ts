@@ -1,8 +1,10 @@
 import { z } from "zod";
 import type { Driver, TurnRequest } from "../../client.js";
-import { contextEnvelope } from "../../flow/additional-context.js";
+import { contextList } from "../../flow/additional-context.js";
+import { shortList } from "../../flow/short-list.js";
 import type { HttpContext } from "../context.js";
 import { check, id, invalid, parseObject, withoutNulls } from "../params.js";
+import type { CheckpointOptions } from "./checkpoints.js";
 import { referenceOf } from "./session.js";
 
 const MAX_CLIENT_TOOLS = 512;
@@ -12,7 +14,7 @@ export const message = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.
   z.preprocess(withoutNulls, z.object(shape));
 
 const text = z.string().default("");
-const texts = z.array(z.string()).default([]);
+const texts = shortList(z.string()).default([]);
 const anything = z.record(z.string(), z.unknown());
 
 const approval = message({
@@ -25,7 +27,8 @@ export const startFields = {
   workflowID: z.union([z.string(), z.int()]).optional(),
   goal: text.describe("The first message, or this turn's reply."),
   approval: approval.optional(),
-  additional_context: z.array(contextEnvelope).default([]),
+  additional_context: contextList.default([]),
+  clientCapabilities: texts.describe("With `incremental_streaming`, each checkpoint starts at the last message sent."),
   streaming: z.boolean().default(true).describe("Whether text is sent while it arrives."),
   resume_checkpoint_ts: z
     .unknown()
@@ -41,7 +44,7 @@ export const startFields = {
 /** A client can send only workspace agents here. Catalog agents are always resolved by the server. */
 const catalogItems = message({
   catalog_items_v1: message({
-    workspace_agents: z.array(message({ name: text, description: text, prompt: text, toolset: texts })).default([]),
+    workspace_agents: shortList(message({ name: text, description: text, prompt: text, toolset: texts })).default([]),
   }),
 });
 
@@ -53,12 +56,16 @@ const clientTool = message({
 
 const clientFields = message({
   clientCapabilities: texts,
-  mcpTools: z.array(clientTool).max(MAX_CLIENT_TOOLS).default([]),
+  mcpTools: shortList(clientTool, MAX_CLIENT_TOOLS).default([]),
   preapproved_tools: texts,
   catalog_items: catalogItems.optional(),
 });
 
 export type StartRequest = z.output<z.ZodObject<typeof startFields>>;
+
+export function checkpointOptionsOf({ streaming, clientCapabilities }: StartRequest): CheckpointOptions {
+  return { streaming, incremental: clientCapabilities.includes("incremental_streaming") };
+}
 
 /** What a WebSocket's `startRequest` says of the client itself. */
 export function clientOf(startRequest: unknown): NonNullable<TurnRequest["client"]> {

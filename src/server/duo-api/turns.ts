@@ -2,11 +2,12 @@ import { z } from "zod";
 import { DuetError } from "../../errors.js";
 import { NDJSON, streamLines } from "../ndjson.js";
 import { flag, id } from "../params.js";
+import { checkpointAction } from "../responses/gitlab.js";
 import { type Route, route } from "../route.js";
 import { checkpoints } from "./checkpoints.js";
 import { BASE } from "./session.js";
 import { SocketTurn } from "./socket.js";
-import { beginTurn, startFields } from "./start-request.js";
+import { beginTurn, checkpointOptionsOf, startFields } from "./start-request.js";
 
 /** The two ways to drive a session and watch the turn. */
 export const TURN_ROUTES: readonly Route[] = [
@@ -20,10 +21,14 @@ export const TURN_ROUTES: readonly Route[] = [
       detached: flag.default(false).describe("Answer 202 at once. Also read from the query."),
       ...startFields,
     }),
-    returns: { description: "One `newCheckpoint` action a line, until the turn ends.", mediaType: NDJSON },
+    returns: {
+      description: "One `newCheckpoint` action a line, until the turn ends.",
+      mediaType: NDJSON,
+      schema: checkpointAction,
+    },
     async handle({ id, detached, ...request }, _, context) {
       const { driver } = await beginTurn(context.var, id, request);
-      const options = { streaming: request.streaming, incremental: false };
+      const options = checkpointOptionsOf(request);
       if (!detached) return streamLines(context, (signal) => checkpoints(driver.updates(signal), options));
       await driver.detach();
       return context.body(null, 202);

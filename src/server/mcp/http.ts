@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
 import {
   createMcpHandler,
+  INVALID_REQUEST,
   isInitializeRequest,
   isLegacyRequest,
   WebStandardStreamableHTTPServerTransport as Transport,
 } from "@modelcontextprotocol/server";
 import type { Duet } from "../../client.js";
+import { excessIn } from "../../flow/json-bounds.js";
 import type { HttpContext } from "../context.js";
 import { HttpSession } from "./http-session.js";
 import { serverFor2025 } from "./revision-2025.js";
@@ -34,6 +36,11 @@ export function mcpOverHttp(installation: Duet): (context: HttpContext) => Promi
     const authInfo = { token, clientId: account.user.username, scopes: [], extra: { caller } };
 
     const body = await context.req.text();
+    const excess = excessIn(body);
+    if (excess) {
+      const error = { code: INVALID_REQUEST, message: `The message ${excess}.` };
+      return context.json({ jsonrpc: "2.0", id: null, error }, 400);
+    }
     const parsedBody = parsed(body);
     const request = new Request(url, { method, headers, body, signal });
     const response = (await isLegacyRequest(request, parsedBody))
