@@ -13,9 +13,14 @@ export function chromiumPath() {
   return process.env.CHROMIUM_PATH ?? names.map((name) => findOnPath(name, process.env)).find(Boolean);
 }
 
+export function firefoxPath() {
+  return process.env.FIREFOX_PATH ?? findOnPath("firefox-esr", process.env) ?? findOnPath("firefox", process.env);
+}
+
 const CHECKS: Record<string, () => unknown> = {
   shared: () => existsSync(sharedDir),
   chromium: chromiumPath,
+  firefox: firefoxPath,
   postgres: postgresBinDir,
   image: () => existsSync(imageArchive),
   // Installed is not enough: some systems forbid the namespaces that it needs.

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { agent, definition, flowItem } from "../support/flows.js";
-import { needs } from "../support/needs.js";
 import { APP, SEED, startTeam } from "../triggers/support.js";
 import { flawsOf, press, shows, useBrowser } from "./browser.js";
+import { needsStack } from "./stack.js";
 
 const FILES = { "three.txt": "one\ntwo\nthree\n", "pair.txt": "left\nright\n", "old.txt": "a\nb\n", "gone.txt": "x\n" };
 const actions = [
@@ -25,13 +25,13 @@ const CHANGES = [
   "Update three.txt +1 −2",
 ];
 
-describe.runIf(needs("chromium"))("in Chromium", () => {
-  const site = useBrowser(() => {
+describe.runIf(needsStack())("approving changes", () => {
+  const site = useBrowser((setup) => {
     const seed = structuredClone(SEED);
     Object.assign(seed.projects["acme/app"].files, FILES);
     const editor = agent("editor", { toolset: CALLS.flatMap(Object.keys), require_tool_approval: true });
     const files = { "catalog/editor.yml": flowItem(7, definition([editor], { coding_environment: "full" })) };
-    return startTeam({ triggers: [{ flow: 7, events: ["mention"], groups: ["acme"] }] }, files, { seed });
+    return startTeam({ triggers: [{ flow: 7, events: ["mention"], groups: ["acme"] }] }, files, { ...setup, seed });
   });
 
   test("the thread and the page show what each file would gain and lose, and the transcript what it did", async () => {

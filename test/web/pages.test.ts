@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import type { ModelRequest } from "../../src/core/model.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { agent, agentItem, definition, delegate, flowItem, startFlow } from "../support/flows.js";
-import { needs } from "../support/needs.js";
-import { flawsOf, press, shows, useSite } from "./browser.js";
+import { DARK_PHONE, flawsOf, press, shows, useSite } from "./browser.js";
+import { needsStack } from "./stack.js";
 
 const REVIEWER = "ai-catalog/agents/Risk reviewer (41)";
 const WRITER = "ai-catalog/agents/Note writer (42)";
@@ -14,7 +14,7 @@ const RELEASE = {
 };
 const EDIT = { edit_file: { file_path: "sum.js", old_str: "a - b", new_str: "a + b" } };
 
-describe.runIf(needs("chromium"))("in Chromium", () => {
+describe.runIf(needsStack())("the pages", () => {
   const site = useSite({
     "catalog/editor.yml": flowItem(
       7,
@@ -179,7 +179,7 @@ describe.runIf(needs("chromium"))("in Chromium", () => {
 
   test.each([
     ["light, on a desk", { colorScheme: "light" }],
-    ["dark, on a phone", { colorScheme: "dark", viewport: { width: 360, height: 740 } }],
+    ["dark, on a phone", DARK_PHONE],
   ] as const)("every page is accessible in %s", async (_, options) => {
     site.server.play({ ...RELEASE, editor: [{ call: EDIT }], "relay@0": [{ call: startFlow(8, "A part", true) }] });
     const [waiting, editing, failed] = [await started(100), await started(7), await started(101)];

@@ -1,14 +1,10 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { FORMULA, FORMULA_NAME, metered, organization, runAs, THREE_CALLS } from "../spending/support.js";
-import { needs } from "../support/needs.js";
-import { startServer } from "../support/server.js";
-import { flawsOf, press, shows, useBrowser } from "./browser.js";
+import { DARK_PHONE, flawsOf, press, shows, useSite } from "./browser.js";
+import { needsStack } from "./stack.js";
 
-describe.runIf(needs("chromium"))("the Usage page", () => {
-  const site = useBrowser(() =>
-    startServer({ dir: organization("quotas: [{ per: user, period: month, tokens: 500 }]\n") }),
-  );
+describe.runIf(needsStack())("the Usage page", () => {
+  const site = useSite(() => organization("quotas: [{ per: user, period: month, tokens: 500 }]\n"));
 
   test("a warning leads to it, and it charts and exports what the person may see", async () => {
     const { client, play } = site.server;
@@ -36,12 +32,11 @@ describe.runIf(needs("chromium"))("the Usage page", () => {
     await shows(page, "These are everyone's sessions.");
     await page.getByRole("combobox", { name: /^By/ }).selectOption("user");
     await page.getByRole("rowheader", { name: "developer" }).waitFor();
-    const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download CSV")]);
-    expect(readFileSync(await download.path(), "utf8")).toMatch(
-      /^\ufeffday,user,.*\n.*"developer",3,.*,0\.750000,0\n.*"maintainer",4,.*,0\.750000,1\n$/,
-    );
-    await page.setViewportSize({ width: 360, height: 700 });
-    await page.emulateMedia({ colorScheme: "dark" });
-    expect(await flawsOf(page)).toEqual([]);
+    await press(page, "Download CSV");
+    const csv = /^\ufeffday,user,.*\n.*"developer",3,.*,0\.750000,0\n.*"maintainer",4,.*,0\.750000,1\n$/;
+    await expect.poll(site.downloads).toEqual([expect.stringMatching(csv)]);
+    const phone = await site.signedIn("maintainer", page.url(), DARK_PHONE);
+    await phone.getByRole("rowheader", { name: "developer" }).waitFor();
+    expect(await flawsOf(phone)).toEqual([]);
   });
 });
