@@ -12,7 +12,7 @@ import { refuse } from "./failures.js";
 import { checkAddress, signIn } from "./guards.js";
 import { MCP_PATH, mcpOverHttp } from "./mcp/http.js";
 import { openApiRoute } from "./openapi.js";
-import { pages } from "./pages.js";
+import { missingPage, pages } from "./pages.js";
 import { mount, type Route } from "./route.js";
 import { webhooks } from "./webhooks.js";
 
@@ -21,10 +21,11 @@ const API = [...SETUP_ROUTES, ...WORKFLOW_ROUTES, ...TURN_ROUTES, ...DUET_ROUTES
 
 export const ROUTES: readonly Route[] = [...API, openApiRoute(API)];
 
-/** The app that answers requests while Temporal and the workers are starting. */
+/** The app that answers requests while Temporal and the workers are starting. Its pages wait until Duet is ready. */
 export function startingApp(): Hono<HttpEnv> {
   return new Hono<HttpEnv>()
     .get(READINESS, (context) => context.json({ status: "unavailable" }, 503))
+    .route("/", pages())
     .notFound((context) => refuse(new DuetError("starting", "Duet is starting. Try again in a moment."), context));
 }
 
@@ -44,6 +45,7 @@ export function createApp(duet: Duet, host: string): Hono<HttpEnv> {
   app.route("/", webhooks(duet));
   app.route("/", pages());
 
+  app.use(missingPage);
   app.use(signIn(duet), limitBody);
   for (const route of ROUTES) mount(app, route);
   app.all(MCP_PATH, mcpOverHttp(duet));

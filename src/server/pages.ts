@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
 import { compress } from "hono/compress";
 import { etag } from "hono/etag";
 import type { HttpEnv } from "./context.js";
@@ -40,7 +40,8 @@ const HEADERS = {
 /** The web pages. They hold no data and so need no token: all that they show comes from the API. */
 export function pages(): Hono<HttpEnv> {
   const app = new Hono<HttpEnv>();
-  app.on("GET", PAGES, (context) => context.html(shell(context.req.path), 200, HEADERS));
+  const paths = PAGES.flatMap((path) => (/[/*]$/.test(path) ? path : [path, `${path}/`]));
+  app.on("GET", paths, (context) => context.html(shell(context.req.path), 200, HEADERS));
   for (const [name, type] of Object.entries(ASSETS)) {
     app.get(`/assets/${name}`, compress(), etag(), async (context) =>
       context.body(await readFile(new URL(name, BUNDLE), "utf8"), 200, {
@@ -51,6 +52,16 @@ export function pages(): Hono<HttpEnv> {
   }
   return app;
 }
+
+/**
+ * Answers a GET for an address that nothing has. People reach these by a mistyped or outdated link, so they get a page
+ * that says so. Addresses under /api/ and /-/ are for programs, and keep their JSON.
+ */
+export const missingPage: MiddlewareHandler<HttpEnv> = async (context, next) => {
+  const { method, path } = context.req;
+  if (method !== "GET" || /^\/(api|-)\//.test(path)) return next();
+  return context.html(shell(path), 404, HEADERS);
+};
 
 /** The HTML of every page. Its addresses are relative, so that a proxy can serve Duet under a prefix. */
 function shell(path: string): string {

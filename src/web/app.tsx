@@ -4,7 +4,7 @@ import { messageOf } from "../errors.js";
 import { AccountContext, currentAccount, onAccountChange, signOut, useAccount } from "./account.js";
 import { ItemPage } from "./catalog/item.js";
 import { CatalogPage } from "./catalog/list.js";
-import { useLoad } from "./hooks.js";
+import { useLoad, useTitle } from "./hooks.js";
 import { type Address, href, useAddress } from "./router.js";
 import { SessionPage } from "./session/page.js";
 import { SessionsPage } from "./sessions.js";
@@ -75,7 +75,13 @@ function Page({ path, query }: Address): VNode {
   if (section === "catalog") {
     return id ? <ItemPage id={id} version={query.get("version") ?? undefined} /> : <CatalogPage />;
   }
+  if (path !== "" && section !== "sessions") return <Missing what={`page /${path}`} />;
   if (!id) return <SessionsPage query={query} />;
   if (/^\d{1,9}$/.test(id)) return <SessionPage id={Number(id)} />;
-  return <Pending failure={{ message: `There is no session ${id}.`, isOutage: false }} />;
+  return <Missing what={`session ${id}`} />;
+}
+
+function Missing({ what }: { what: string }): VNode {
+  useTitle("Not found");
+  return <Pending failure={{ message: `There is no ${what}.`, isOutage: false }} />;
 }

@@ -156,6 +156,21 @@ describe.runIf(needsStack())("the pages", () => {
     expect(headers.get("content-security-policy")).toMatch(/^default-src 'none'; script-src 'self';/);
   });
 
+  test("an unknown address gets a page that says so, and one under /api gets JSON", async () => {
+    const page = await site.signedIn("developer", "/no/such/place");
+    await shows(page, "There is no page /no/such/place.");
+    await page.getByRole("link", { name: "Go to your sessions" }).click();
+    await page.getByRole("heading", { name: "Sessions", exact: true }).waitFor();
+    const answers = await Promise.all(
+      ["/sesions", "/sessions/", "/api/v5"].map((path) => site.server.fetchAs("developer")(path)),
+    );
+    expect(answers.map(({ status, headers }) => `${status} ${headers.get("content-type")}`)).toEqual([
+      "404 text/html; charset=UTF-8",
+      "200 text/html; charset=UTF-8",
+      "404 application/json",
+    ]);
+  });
+
   test("a link in quoted JSON ends at its quotation mark", async () => {
     site.server.play({ solo: ['It said {"url":"https://example.com/sessions/3","name":"Tour"}'] });
     const page = await site.signedIn("developer", `/sessions/${(await started(8)).id}`);
