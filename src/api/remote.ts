@@ -38,6 +38,7 @@ export interface RemoteAccount {
   sessions: RemoteSessions;
   catalog: RemoteCatalog;
   usage: RemoteUsage;
+  projects(search?: string): Promise<string[]>;
 }
 
 /** Signs in to the server at `url`. Its refusals arrive as the same `DuetError`s that a local client throws. */
@@ -76,6 +77,7 @@ export async function connectRemote(url: string, token: string): Promise<RemoteA
       audit: (filter) => get("audit", filter),
     },
     usage: { report: (query) => get("usage", query), quotas: (query) => get("quotas", query) },
+    projects: (search) => get("user/projects", { search }),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { Config } from "../config/index.js";
 import type { Session } from "../core/session.js";
 import { RESOURCE_CONTEXT, STANDARD_CONTEXT } from "../flow/additional-context.js";
+import { emptyInputs } from "../flow/declared-inputs.js";
 import type { ValueMap } from "../flow/values.js";
 import type { Identity } from "../sessions/authorize.js";
 import { allPrograms, type Program } from "../sessions/program.js";
@@ -40,6 +41,7 @@ export function platformContext(setting: Setting): ValueMap {
     gitlab_instance_url: url ?? "Unknown",
     gitlab_instance_version: "Unknown",
     inputs: {
+      ...emptyInputs(program.flow),
       ...(declared.includes(STANDARD_CONTEXT) && { [STANDARD_CONTEXT]: standardContext(setting) }),
       ...(declared.includes(RESOURCE_CONTEXT) && { [RESOURCE_CONTEXT]: resourceContext(setting) }),
     },

@@ -10,7 +10,7 @@ import { FlowGraph } from "../ui/graph.js";
 import { Markdown } from "../ui/markdown.js";
 import { Panel } from "../ui/panel.js";
 import { Pending } from "../ui/states.js";
-import { StartForm } from "./start.js";
+import { StartCard } from "./start.js";
 
 /** An item as this page shows it. A foundational item has no `published`. */
 export interface ShownItem extends Pick<ItemDetail, "type" | "name" | "description" | "source"> {
@@ -42,7 +42,7 @@ export function ItemPage({ id, version }: { id: string; version?: string }): VNo
       <Markdown text={item.description} />
       <div class="columns">
         <div class="stack">
-          <StartForm item={item} />
+          <StartCard item={item} />
           {type === "flow" && outline && (
             <Panel title="Flow">
               <FlowGraph graph={outline.graph} />

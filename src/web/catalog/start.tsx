@@ -1,123 +1,148 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import type { Outline, StartOptions } from "../../client.js";
-import { plain } from "../../core/text.js";
-import { DuetError } from "../../errors.js";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Outline } from "../../client.js";
+import type { ErrorCode } from "../../error-codes.js";
+import { codeOf, messageOf } from "../../errors.js";
 import { useAccount } from "../account.js";
 import { useAction, useDraft, useLoad } from "../hooks.js";
 import { href, navigate } from "../router.js";
-import { Field, Form, typed } from "../ui/form.js";
-import { Problem } from "../ui/states.js";
+import { Explained, type Problems, revealProblem } from "../ui/explained.js";
+import { Field, Form } from "../ui/form.js";
+import { Pending, Problem } from "../ui/states.js";
+import { CategoryFields, type Entered, readInputs } from "./inputs.js";
 import type { ShownItem } from "./item.js";
+import { enablingOf, likelyProjects, placeOf } from "./places.js";
+import { ProjectField } from "./project-field.js";
 
-export function StartForm({ item }: { item: ShownItem }): VNode {
-  const { sessions, catalog, user } = useAccount();
-  const { id, type, published } = item;
-  const { run, busy, failure } = useAction();
-  const [goal = "", setGoal] = useDraft(`goal:${id}`);
-  const [chosen, setChosen] = useState<string>();
+interface Draft {
+  /** The fields `goal`, `place` and `branch`, and the flow's inputs, whose names all have a dot. */
+  entered: Entered;
+  /** Is set when these values are first sent. Sending them again with it gives the same session back. */
+  idempotencyKey?: string;
+}
 
-  const { value: recent = [] } = useLoad(() => sessions.list({ user: user.username, rootsOnly: true }), []);
-  const enabledIn = published?.enabledIn ?? [];
-  const places = new Set([
-    ...enabledIn.map(({ container }) => container),
-    // A private item can run only in its own project, so that project is offered.
-    ...(published?.visibility === "private" ? [published.project] : []),
-    ...recent.map(({ container }) => container.path),
-  ]);
-  const place = chosen ?? [...places][0] ?? "";
-  // A session runs the version that is pinned in its project or group, which may differ from the version on this page.
-  const path = place.trim().toLowerCase();
-  const consumer = [path, path.split("/")[0]].flatMap((one) =>
-    enabledIn.filter(({ container }) => container === one),
-  )[0];
-  const version = consumer?.pinnedVersion ?? published?.versions[0];
-  const { value: outline } = useLoad(() => catalog.outline(id, version), [id, version]);
-  const inputs = outline?.inputs ?? [];
+/** The server's refusals that are about one field. */
+const FIELD_OF_REFUSAL: Partial<Record<ErrorCode, string>> = {
+  goal_too_long: "goal",
+  project_not_found: "place",
+  group_not_found: "place",
+  forbidden: "place",
+  location: "place",
+  flow_not_enabled: "place",
+  agent_not_enabled: "place",
+};
 
-  async function start(data: FormData): Promise<void> {
-    const session = await sessions.start({
-      run: { item: id },
-      ...placeOf(typed(data, "place")),
-      goal: goal.trim() || undefined,
-      branch: typed(data, "branch") || undefined,
-      context: contextOf(inputs, data),
-    });
-    setGoal(undefined);
-    navigate(href(`sessions/${session.id}`));
-  }
-
-  const isChat = type === "agent";
+export function StartCard({ item }: { item: ShownItem }): VNode {
+  const { sessions, user } = useAccount();
+  const { value: recent, failure } = useLoad(() => sessions.list({ user: user.username, rootsOnly: true }), []);
   return (
-    <Form class="card stack start" onSubmit={(data) => run(() => start(data))}>
-      <h2>{isChat ? "Chat with this agent" : "Start this flow"}</h2>
-      <Field label={isChat ? "Message" : "Goal"}>
-        <textarea rows={3} required={isChat} value={goal} onInput={(event) => setGoal(event.currentTarget.value)} />
-      </Field>
-      <div class="fields">
-        <Field label="Project" hint={user.id === 0 ? "optional" : "or top-level group"}>
-          <input
-            name="place"
-            list="places"
-            placeholder="group/project"
-            autocapitalize="off"
-            required={user.id !== 0}
-            value={place}
-            onInput={(event) => setChosen(event.currentTarget.value)}
-          />
-        </Field>
-        {!isChat && (
-          <Field label="Branch" hint="optional">
-            <input name="branch" placeholder="The default branch" autocapitalize="off" />
-          </Field>
-        )}
-      </div>
-      <datalist id="places">
-        {[...places].map((one) => (
-          <option value={one} />
-        ))}
-      </datalist>
-      {inputs.map(({ category, fields }) => (
-        <fieldset key={category} class="fields">
-          <legend class="label">{plain(category)}</legend>
-          {fields.map(({ name, type, optional }) => (
-            <Field key={name} label={plain(name)} hint={`${type}${optional ? ", optional" : ""}`}>
-              <input name={`${category}.${name}`} autocapitalize="off" />
-            </Field>
-          ))}
-        </fieldset>
-      ))}
-      <Problem failure={failure} />
-      <div class="actions">
-        <button type="submit" class="primary" aria-disabled={busy}>
-          {isChat ? "Start chat" : "Start flow"}
-        </button>
-        {version && <span class="hint">Runs version {version}.</span>}
-      </div>
-    </Form>
+    <section class="card stack">
+      <h2>{item.type === "agent" ? "Chat with this agent" : "Start this flow"}</h2>
+      {recent ? (
+        <StartForm item={item} likely={likelyProjects(item.published, recent)} />
+      ) : (
+        <Pending failure={failure} />
+      )}
+    </section>
   );
 }
 
-function placeOf(ref: string): Pick<StartOptions, "project" | "namespace"> {
-  if (!ref) return {};
-  return /\/|^\d+$/.test(ref) ? { project: ref } : { namespace: ref };
-}
+function StartForm({ item, likely }: { item: ShownItem; likely: readonly string[] }): VNode {
+  const { sessions, catalog, user } = useAccount();
+  const { id, type, published } = item;
+  const isChat = type === "agent";
+  const [draft, setDraft] = useDraft<Draft>(`start:${id}`);
+  const entered: Entered = draft?.entered ?? { place: likely[0] ?? "" };
+  const [goal, place, branch] = [entered.goal, entered.place, entered.branch].map((text) => text?.trim() || undefined);
 
-/** A category that is left empty is not sent. The server checks the rest against the flow's schema. */
-function contextOf(inputs: Outline["inputs"], data: FormData): StartOptions["context"] {
-  return inputs.flatMap(({ category, fields }) => {
-    const values = fields.flatMap(({ name, type }) => {
-      const text = typed(data, `${category}.${name}`);
-      return text ? [[name, type === "string" ? text : parsed(text, name, type)]] : [];
-    });
-    return values.length > 0 ? [{ category, content: JSON.stringify(Object.fromEntries(values)) }] : [];
-  });
-}
+  const pinned = enablingOf(published, place ?? "")?.pinnedVersion;
+  const version = pinned ?? published?.version;
+  const outline = useLoad(() => catalog.outline(id, version), [id, version]);
 
-function parsed(text: string, name: string, type: string): unknown {
-  try {
-    return JSON.parse(type === "boolean" ? text.toLowerCase() : text);
-  } catch {
-    throw new DuetError("bad_context", `"${name}" must be of type ${type}, written as in JSON.`);
+  const { run, busy, failure } = useAction();
+  const [problems, setProblems] = useState<Problems>({});
+  const [refusals, setRefusals] = useState(0);
+  const frame = useRef<HTMLDivElement>(null);
+  useEffect(() => revealProblem(frame.current), [refusals, failure]);
+
+  function refuse(found: Problems): void {
+    setProblems(found);
+    setRefusals(refusals + 1);
   }
+
+  function enter(name: string, text: string): void {
+    setDraft({ entered: { ...entered, [name]: text } });
+    setProblems({ ...problems, [name]: undefined });
+  }
+
+  async function start(categories: Outline["inputs"]): Promise<void> {
+    const { inputs, problems: found } = readInputs(categories, entered);
+    if (isChat && !goal) found.goal = "Write a message.";
+    if (!place && user.id !== 0) found.place = "Choose a project.";
+    if (Object.keys(found).length > 0) return refuse(found);
+    setProblems({});
+    const idempotencyKey = draft?.idempotencyKey ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+    setDraft({ entered, idempotencyKey });
+    try {
+      const options = { run: { item: id }, ...placeOf(place ?? ""), version, goal, branch, inputs, idempotencyKey };
+      const session = await sessions.start(options);
+      setDraft(undefined);
+      navigate(href(`sessions/${session.id}`));
+    } catch (error) {
+      const field = FIELD_OF_REFUSAL[codeOf(error) as ErrorCode];
+      if (!field) throw error;
+      refuse({ [field]: messageOf(error) });
+    }
+  }
+
+  const bound = (name: string): object => ({
+    value: entered[name] ?? "",
+    onInput: ({ target }: Event) => enter(name, (target as HTMLInputElement).value),
+  });
+  const categories = outline.value?.inputs;
+  if (!categories && !outline.failure) return <Pending />;
+  return (
+    <div ref={frame}>
+      <Form class="stack start" noValidate onSubmit={() => run(() => start(categories ?? []))}>
+        <Explained
+          name="goal"
+          help={isChat ? undefined : "If it is blank, the flow's description is the goal."}
+          problems={problems}
+        >
+          {(attributes) => (
+            <Field label={isChat ? "Message" : "Goal"} hint={isChat ? undefined : "optional"}>
+              <textarea {...attributes} {...bound("goal")} rows={3} required={isChat} />
+            </Field>
+          )}
+        </Explained>
+        <div class="fields">
+          <Explained name="place" problems={problems}>
+            {(attributes) => (
+              <ProjectField attributes={{ ...attributes, ...bound("place") }} text={place ?? ""} likely={likely} />
+            )}
+          </Explained>
+          {!isChat && (
+            <Field label="Branch" hint="optional">
+              <input {...bound("branch")} placeholder="The default branch" autocapitalize="off" />
+            </Field>
+          )}
+        </div>
+        {categories?.map((category) => (
+          <CategoryFields key={category.category} {...{ category, entered, problems }} onEnter={enter} />
+        ))}
+        <Problem failure={failure ?? outline.failure} />
+        <div class="actions">
+          <button type="submit" class="primary" aria-disabled={busy}>
+            {isChat ? "Start chat" : "Start flow"}
+          </button>
+          {version && (
+            <span class="hint">
+              Runs version {version}
+              {version !== published?.version && `, which is pinned for ${place}`}.
+            </span>
+          )}
+        </div>
+      </Form>
+    </div>
+  );
 }

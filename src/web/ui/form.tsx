@@ -2,6 +2,8 @@ import type { ComponentChildren, VNode } from "preact";
 
 interface FormProps {
   class?: string;
+  /** The form checks its own fields, in place of the browser. */
+  noValidate?: boolean;
   onSubmit(data: FormData): void;
   children: ComponentChildren;
 }
