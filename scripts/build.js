@@ -9,9 +9,10 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
 const BUNDLE = "dist/workflow-bundle.js";
 const PAGES = "dist/web";
+const QUICK_LIST = "dist/api/stored-sessions.js";
 const COMMAND = "dist/cli/main.js";
 
-await unlessFresh("sources", [...nodeSources(), "tsconfig.json"], compile);
+await unlessFresh("sources", [...nodeSources(), "tsconfig.json", "package-lock.json"], compile);
 await unlessFresh("pages", [...filesUnder("src"), "package-lock.json"], bundlePages);
 await unlessFresh(
   "workflows",
@@ -23,7 +24,7 @@ function nodeSources() {
   return filesUnder("src").filter((file) => !file.startsWith("src/web/"));
 }
 
-function compile() {
+async function compile() {
   const sources = nodeSources();
   // Types are checked by `npm run typecheck`, so that a test can run while another module is half written.
   execFileSync("node_modules/.bin/tsc", ["--noCheck"], { stdio: "inherit" });
@@ -35,6 +36,31 @@ function compile() {
     if (!outputs.has(file) && file !== BUNDLE && !file.startsWith(`${PAGES}/`) && !file.endsWith(".stamp"))
       rmSync(file);
   }
+  await bundleQuickList();
+}
+
+/** Puts all that `duet sessions list` loads into a few files, which halves the time that the command takes. */
+async function bundleQuickList() {
+  const { build } = await import("esbuild");
+  const { metafile } = await build({
+    entryPoints: [QUICK_LIST],
+    outdir: "dist/api",
+    // Only the driver of the database in use is loaded.
+    splitting: true,
+    chunkNames: "[name]-[hash]",
+    allowOverwrite: true,
+    bundle: true,
+    minify: true,
+    platform: "node",
+    format: "esm",
+    mainFields: ["module", "main"],
+    // The command knows a `DuetError` by its class, so the bundle must not have a copy of that.
+    external: ["../errors.js", "better-sqlite3", "pg", "undici"],
+    banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
+    legalComments: "none",
+    metafile: true,
+  });
+  writeFileSync(QUICK_LIST.replace(/\.js$/, ".LICENSES.txt"), licensesOf(metafile));
 }
 
 /** @param {string} source */
@@ -60,7 +86,14 @@ async function bundlePages() {
     legalComments: "none",
     metafile: true,
   });
-  // The bundled libraries are not installed with Duet, so their licenses travel with the bundle.
+  writeFileSync(`${PAGES}/LICENSES.txt`, licensesOf(metafile));
+}
+
+/**
+ * The licenses of the libraries in a bundle, which travel with it.
+ * @param {import("esbuild").Metafile} metafile
+ */
+function licensesOf(metafile) {
   const folders = Object.keys(metafile.inputs).flatMap(
     (file) => file.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
   );
@@ -69,7 +102,7 @@ async function bundlePages() {
       .filter((name) => /^licen[cs]e/i.test(name))
       .map((name) => `${folder.replace(/.*node_modules\//, "")}\n\n${readFileSync(join(folder, name), "utf8")}`),
   );
-  writeFileSync(`${PAGES}/LICENSES.txt`, licenses.join("\n\n"));
+  return licenses.join("\n\n");
 }
 
 async function bundleWorkflows() {

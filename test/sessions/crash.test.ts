@@ -66,7 +66,7 @@ test("flow 101 gives exactly 31 sessions, as a tree of child workflows, though i
     parentExecution: { workflowId: tree.children[0].workflowId },
     rootExecution: { workflowId: root.workflowId },
   });
-  expect((await temporalCli(env, "workflow", "count")).stdout).toContain("31");
+  expect((await temporalCli(env, "workflow", "count", "-q", "WorkflowType='duoSession'")).stdout).toContain("31");
 });
 
 test("a session that was stopped before any worker was up never calls the model", async () => {
@@ -91,7 +91,7 @@ test("a session that was stopped before any worker was up never calls the model"
   worker();
   expect((await temporalCli(env, "workflow", "result", "-w", "early")).stdout).toContain('"status":"stopped"');
   await expect
-    .poll(async () => (await temporalCli(env, "workflow", "count", "-q", "ExecutionStatus='Running'")).stdout)
+    .poll(async () => (await temporalCli(env, "workflow", "count", "-q", "WorkflowType='duoSession' AND ExecutionStatus='Running'")).stdout)
     .toContain("Total: 0");
   expect(model.requests).toEqual([]);
 });

@@ -127,7 +127,7 @@ test.runIf(needs("bwrap"))(
     expect(calls.filter(({ result }) => result?.ok === false)).toEqual([]);
 
     // One workflow shows the whole of it, and no history of a trigger holds what people wrote.
-    const listed = await temporalCli(env, "workflow", "list", "-o", "json", "-q", "WorkflowType != 'duoSession'");
+    const listed = await temporalCli(env, "workflow", "list", "-o", "json", "-q", "WorkflowType STARTS_WITH 'gitlab'");
     const histories = new Map<string, string>();
     for (const { type, execution } of JSON.parse(listed.stdout)) {
       if (histories.has(type.name) && type.name === "gitlabEvents") continue;

@@ -62,7 +62,7 @@ export function declareSessions(program: Command): void {
     .option("--before <id>", "only those older than this one", wholeNumber)
     .option("--json", "print an array of sessions")
     .addHelpText("after", examples("duet sessions list --status failed,stopped --project acme/app"))
-    .action(lazily(inspecting, "list"));
+    .action(lazily(() => import("../sessions/list.js"), "list"));
 
   about("show", "show a session's transcript, usage and chained sessions")
     .option("--full", "with tool calls' whole arguments and results")

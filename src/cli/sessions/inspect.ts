@@ -1,41 +1,14 @@
-import type { Entry, SessionDetail, Spend, Status } from "../../client.js";
+import type { Entry, SessionDetail, Spend } from "../../client.js";
 import { cachedShare, costText } from "../../core/usage.js";
 import { DuetError } from "../../errors.js";
 import { type AccountOptions, withAccount } from "../account.js";
-import { brief, counted, print, printJson, printList, say, table, timestamp } from "../output.js";
+import { brief, counted, print, printJson, table, timestamp } from "../output.js";
 import { milliseconds } from "../settings.js";
 import { BLANK, write } from "../terminal/lines.js";
 import { findSession } from "./find.js";
 import { titleOf, treeOf, waysToAnswer } from "./outcome.js";
 import { requestLines } from "./questions.js";
 import { TranscriptPrinter } from "./transcript.js";
-
-interface SessionListFlags extends AccountOptions {
-  status?: Status[];
-  waiting?: boolean;
-  shared?: boolean;
-  project?: string;
-  limit: number;
-  before?: number;
-}
-
-export function list(options: SessionListFlags): Promise<void> {
-  const { status: statuses, waiting, shared, project: container, limit, before, json } = options;
-  return withAccount({ ...options, temporalOptional: true }, async ({ sessions }) => {
-    const found = await sessions.list({ statuses, waiting, shared, container, limit, before });
-    const filtered = statuses || waiting || shared || container || before;
-    printList(found, { json, none: filtered ? "No session matches." : "There are no sessions yet." }, (session) => ({
-      ID: session.id,
-      STATUS: session.status,
-      FLOW: titleOf(session),
-      USER: session.user,
-      PROJECT: session.container.path,
-      STARTED: timestamp(session.createdAt).slice(0, -":00".length),
-      GOAL: brief(session.goal, 40),
-    }));
-    if (!json && found.length === limit) say(`For older ones, add --before ${found.at(-1)?.id}.`);
-  });
-}
 
 export function show(id: string, options: AccountOptions & { full?: boolean }): Promise<void> {
   return withAccount({ ...options, temporalOptional: true }, async ({ sessions }) => {

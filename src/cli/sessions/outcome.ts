@@ -54,7 +54,7 @@ export function waysToAnswer({ id, requests, may }: SessionView, options: Accoun
   });
 }
 
-export function titleOf({ subject }: SessionView): string {
+export function titleOf({ subject }: Pick<SessionView, "subject">): string {
   return [brief(subject.name, 40), subject.version].filter(Boolean).join(" ");
 }
 
