@@ -55,7 +55,7 @@ async function bundleQuickList() {
     format: "esm",
     mainFields: ["module", "main"],
     // The command knows a `DuetError` by its class, so the bundle must not have a copy of that.
-    external: ["../errors.js", "better-sqlite3", "pg", "undici"],
+    external: ["./dist/errors.js", "better-sqlite3", "pg", "undici"],
     banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
     legalComments: "none",
     metafile: true,

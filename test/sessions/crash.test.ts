@@ -91,7 +91,11 @@ test("a session that was stopped before any worker was up never calls the model"
   worker();
   expect((await temporalCli(env, "workflow", "result", "-w", "early")).stdout).toContain('"status":"stopped"');
   await expect
-    .poll(async () => (await temporalCli(env, "workflow", "count", "-q", "WorkflowType='duoSession' AND ExecutionStatus='Running'")).stdout)
+    .poll(
+      async () =>
+        (await temporalCli(env, "workflow", "count", "-q", "WorkflowType='duoSession' AND ExecutionStatus='Running'"))
+          .stdout,
+    )
     .toContain("Total: 0");
   expect(model.requests).toEqual([]);
 });

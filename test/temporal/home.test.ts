@@ -66,6 +66,18 @@ test("a reader or a worker with another Temporal is refused, and the session goe
   expect(await (await connected({ ...files, env })).sessions.list()).toMatchObject([{ status: "finished" }]);
 });
 
+test("`duet sessions list` starts no Temporal, and reports a bad configuration with its place", async () => {
+  const cwd = tempDir({ "bad.yml": "limits: [" });
+  const [listed, refused] = await Promise.all([
+    runCli(["sessions", "list"], { cwd }),
+    runCli(["sessions", "list", "--config", "bad.yml"], { cwd }),
+  ]);
+  expect(listed).toMatchObject({ code: 0, stderr: "There are no sessions yet.\n" });
+  expect(existsSync(join(cwd, ".duet/temporal.db"))).toBe(false);
+  expect(refused.stderr).toMatch(/^error: .*bad\.yml:1:\d+/);
+  expect(refused.stderr).not.toContain("DUET_DEBUG");
+});
+
 test("`duet temporal adopt` moves a store, and its open sessions can be retried there", async () => {
   const { duet, id, files } = await waiting();
   await duet.stop();
