@@ -110,6 +110,7 @@ async function bundleWorkflows() {
   const workflowsPath = resolve("dist/workflows/index.js");
   const { code } = await bundleWorkflowCode({
     workflowsPath,
+    payloadConverterPath: resolve("dist/workflows/converter.js"),
     logger: new DefaultLogger("WARN"),
     // All workflows on a worker share one copy of the modules, so no module may keep state outside its functions.
     preloadModules: [workflowsPath],

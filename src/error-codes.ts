@@ -179,7 +179,7 @@ export const ERROR_CODES = {
   no_cookie: ["failed", "The browser does not keep the sign-in cookie."],
   no_match: ["failed", "The file does not contain the text to replace."],
   no_route: ["failed", "A router's value matches none of its routes."],
-  no_worker: ["unavailable", "No worker took the answer in time."],
+  no_worker: ["unavailable", "The session has a worker of its own, which is not running."],
   not_a_directory: ["failed", "A path needs a directory where there is a file."],
   not_a_file: ["failed", "A path names a directory, a pipe or a device."],
   not_enabled: ["invalid", "The item to disable is not enabled there."],

@@ -1,5 +1,6 @@
 import { SHARED } from "../core/entries.js";
-import { type Activities, type Ending, parseRequestId, type Question } from "../core/protocol.js";
+import { type Accepted, type Activities, type Ending, parseRequestId, type Question } from "../core/protocol.js";
+import { tellWorkflow } from "../sessions/answer.js";
 import { sendStops } from "../sessions/stop.js";
 import type { Host } from "../turn/host.js";
 import { announce } from "./announce.js";
@@ -12,19 +13,27 @@ export async function showRequests(
   host: Host,
   id: number,
   requests: Pick<Question, "requestId" | "kind">[],
-): Promise<void> {
+): ReturnType<Activities["showRequests"]> {
   const { store } = host.services;
   const session = await store.sessions.get(id);
-  if (!isOwn(session)) return;
-  await store.requests.open(
+  if (!isOwn(session)) return undefined;
+  const shown = await store.requests.open(
     session,
     requests.map(({ requestId, kind }) => ({ seq: parseRequestId(requestId).seq, kind })),
   );
-  await announce(
-    host,
-    session,
-    requests.map(({ requestId }) => requestId),
-  );
+  const asked = requests.map(({ requestId }) => requestId).filter((requestId) => !shown.answered.includes(requestId));
+  if (asked.length > 0) await announce(host, session, asked);
+  return shown;
+}
+
+/** Stores answers that were sent straight to the calling workflow. They may be for one of its descendants. */
+export async function storeAnswers({ services: { store }, temporal }: Host, answers: Accepted[]): Promise<boolean> {
+  const requestIds = answers.map(({ requestId }) => requestId);
+  const asker = await store.sessions.find(parseRequestId(requestIds[0] ?? "").sessionId);
+  if (!asker || !(await store.answers.keep(asker, answers))) return false;
+  if (isOwn(await store.sessions.get(asker.id))) await store.answers.markSent(asker, requestIds);
+  else await tellWorkflow(store, temporal, asker.id, requestIds);
+  return true;
 }
 
 export async function logIgnored({ services: { store } }: Host, id: number, messages: string[]): Promise<void> {

@@ -4,7 +4,7 @@ import type { SweepActivities } from "../core/sweep-protocol.js";
 import type { TriggerActivities } from "../core/trigger-protocol.js";
 import { deliverNotification } from "../notifications/deliver.js";
 import type { Host } from "../turn/host.js";
-import { finish, halt, logIgnored, showRequests } from "./bookkeeping.js";
+import { finish, halt, logIgnored, showRequests, storeAnswers } from "./bookkeeping.js";
 import { reporting } from "./failures.js";
 import { preauthorize } from "./preauthorize.js";
 import { resolveCatalog } from "./resolve-catalog.js";
@@ -24,6 +24,7 @@ export function createActivities(
     resolveCatalog: activity(resolveCatalog),
     runTurn: activity(heartbeatingTurn),
     showRequests: activity(showRequests),
+    storeAnswers: activity(storeAnswers),
     logIgnored: activity(logIgnored),
     halt: activity(halt),
     finish: activity(finish),
@@ -39,7 +40,7 @@ export function createActivities(
   };
 }
 
-/** An activity's first argument is its session's id, or holds it. Only `preauthorize` runs before there is an id. */
+/** The first argument of most activities is their session's id, or holds it. */
 function sessionIdOf(first: unknown): number | undefined {
   return typeof first === "number" ? first : (first as { sessionId?: number } | undefined)?.sessionId;
 }

@@ -13,15 +13,13 @@ export type InputAnswer = Pick<InputPayload, "text" | "requestId" | "batch">;
 export type ApprovalAnswer = Pick<ApprovalPayload, "approved" | "message" | "requestId" | "batch" | "remember">;
 
 /**
- * Sends an answer to the session's workflow, and resolves to the ids of the requests that it settled. An answer without
+ * Stores an answer for the session's next turn, and resolves to the ids of the requests that it settled. An answer without
  * a request id is bound to the batch that is open now. If somebody else answers that batch first, this answer is
  * refused, and does not settle the next question by accident.
  */
 export async function sendAnswer(caller: Caller, id: number, answer: InputAnswer | ApprovalAnswer): Promise<string[]> {
   const { store } = caller.services;
-  const text = "text" in answer ? answer.text : answer.message;
-  if (text && text.length > MAX_TEXT_LENGTH)
-    throw new DuetError("invalid_message", `A reply may have at most ${MAX_TEXT_LENGTH} characters.`);
+  checkReplyLength("text" in answer ? answer.text : answer.message);
   const { status, requests } = await viewOf(caller, await sessionFor(caller, id, "answer"));
   const request = addressed(requests, answer.requestId, `Session ${id} is ${status}, not waiting for an answer.`);
   const asker = await sessionFor(caller, request.sessionId, rightToSend(answer));
@@ -35,9 +33,14 @@ export async function sendAnswer(caller: Caller, id: number, answer: InputAnswer
   return deliverAnswer(store, caller.temporal, asker, payload);
 }
 
+export function checkReplyLength(text: string | null | undefined): void {
+  if (text && text.length > MAX_TEXT_LENGTH)
+    throw new DuetError("invalid_message", `A reply may have at most ${MAX_TEXT_LENGTH} characters.`);
+}
+
 /**
  * Refuses at once if the session has a task queue of its own, as under `duet run`, and its worker is gone. A server's
- * workers never serve such a queue, so the answer would only time out.
+ * workers never serve such a queue, so nothing would act on the answer.
  */
 async function requireWorker({ services, door }: Caller, { id, taskQueue }: Session): Promise<void> {
   if (!taskQueue || door === "cli" || door === "library") return;

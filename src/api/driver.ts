@@ -33,8 +33,6 @@ export function nextBatch({ id, requests }: SessionView): OpenRequest[] {
  * session meanwhile. If this server dies, the lease expires.
  */
 export class Driver {
-  /** A reply that will be sent when the session next asks for text. */
-  pendingReply: string | undefined;
   readonly #sessions: Sessions;
   readonly #released = new AbortController();
   readonly #since = Date.now();
@@ -73,7 +71,7 @@ export class Driver {
   async *updates(signal: AbortSignal): AsyncGenerator<Update> {
     try {
       for await (const update of this.#sessions.follow(this.session.id, { signal })) {
-        const requests = await this.#unanswered(update.session);
+        const requests = this.#unanswered(update.session);
         const isLast = requests.length > 0 || ENDED.includes(update.session.status);
         if (isLast) await this.#callsAnswered(signal).then(() => this.release());
         yield { ...update, session: { ...update.session, requests } };
@@ -117,11 +115,6 @@ export class Driver {
     await this.#lastChange;
   }
 
-  /** Releases the session as soon as the pending reply, if there is one, has been delivered. */
-  async detach(): Promise<void> {
-    for await (const _ of this.updates(this.#released.signal)) if (this.pendingReply === undefined) return;
-  }
-
   /**
    * Releases the session and stops it. It is left running if it is about to wait for a person, or if another connection
    * takes over.
@@ -153,17 +146,13 @@ export class Driver {
     }
   }
 
-  async #unanswered(session: SessionView): Promise<OpenRequest[]> {
+  #unanswered(session: SessionView): OpenRequest[] {
     const batch = nextBatch(session);
     const [first] = batch;
     if (!first) return [];
     // A flow that a chat started in an earlier turn may be waiting for an answer. That must not end the chat's present
     // turn.
     if (session.subject.type === "agent" && first.sessionId !== session.id && first.askedAt < this.#since) return [];
-    const text = this.pendingReply;
-    if (text === undefined || first.kind !== "input") return batch;
-    this.pendingReply = undefined;
-    await this.#sessions.input(session.id, { text, requestId: first.requestId });
-    return [];
+    return batch;
   }
 }

@@ -10,6 +10,7 @@ import { compileSubject } from "../sessions/program.js";
 import type { Services } from "../sessions/services.js";
 import type { Selector } from "../sessions/subject.js";
 import type { OpenRequest } from "../store/requests.js";
+import { checkReplyLength } from "./answer.js";
 import { type Caller, sessionFor } from "./context.js";
 import { Driver, nextBatch } from "./driver.js";
 import { launch } from "./launch.js";
@@ -53,7 +54,7 @@ export class Driving {
     const driver = await Driver.take(this.caller, session, request.client !== undefined);
     try {
       const current = await reconcile(services.store, temporal, await services.store.sessions.get(id));
-      driver.pendingReply = await this.#start(current, request, beforeRetry);
+      await this.#start(current, request, beforeRetry);
       return driver;
     } catch (error) {
       await driver.release();
@@ -90,25 +91,35 @@ export class Driving {
     return this.#sessions.get(id);
   }
 
-  /**
-   * Starts the turn. If the request has a reply that the session is not asking for yet, resolves to that reply, to be
-   * sent later.
-   */
-  async #start(session: Session, request: TurnRequest, beforeRetry?: () => unknown): Promise<string | undefined> {
+  async #start(session: Session, request: TurnRequest, beforeRetry?: () => unknown): Promise<void> {
     const { id, status } = session;
-    if (session.provisional && status === "created") return void (await this.#open(session, request));
+    if (session.provisional && status === "created") return this.#open(session, request);
     const [open] = nextBatch(await viewOf(this.caller, session));
-    if (open) return void (await this.#answer(session, open, request));
+    if (open) return this.#answer(session, open, request);
 
     const isNew = await this.#isNew(session, request);
     if (status === "failed" || status === "stopped") {
       await beforeRetry?.();
       await this.#attach(session, request);
-      await this.#sessions.retry(id);
-      return isNew && !request.approval ? request.goal : undefined;
+      return this.#retry(session, isNew && !request.approval ? request.goal : undefined);
     }
-    if (!isNew) return undefined;
+    if (!isNew) return;
     throw status === "finished" ? new DuetError("not_resumable", `Session ${id} has finished.`) : turnInProgress(id);
+  }
+
+  /**
+   * Continues a session that has failed or was stopped. It may have work to finish, or ask for an approval, before it
+   * can take the new message. So the message waits in the store, where it outlives this turn and this server.
+   */
+  async #retry(session: Session, text: string | undefined): Promise<void> {
+    const { services, user } = this.caller;
+    if (text === undefined) return void (await this.#sessions.retry(session.id));
+    checkReplyLength(text);
+    const position = await services.store.answers.queue(session, { event: "response", text, by: user.username });
+    await this.#sessions.retry(session.id).catch(async (error: unknown) => {
+      await services.store.answers.unqueue(session, position);
+      throw error;
+    });
   }
 
   async #open(session: Session, { goal, approval, context, run, client }: TurnRequest): Promise<void> {
@@ -168,11 +179,15 @@ export class Driving {
 
   /** Whether the request brings a new message or decision. A client that reconnects repeats its last one. */
   async #isNew(session: Session, { goal = "", approval }: TurnRequest): Promise<boolean> {
-    const answers = await this.caller.services.store.journal.read(session.id, { kinds: ["answer"] });
+    const { store } = this.caller.services;
+    const { queued, given } = await store.answers.latest(session.id);
+    // The newest answer may not be journaled yet. A fork's copied answers, and an earlier release's, are only journaled.
+    const answers = [...(await store.journal.read(session.id, { kinds: ["answer"] })), ...(given ? [given] : [])];
     const last = answers.at(-1);
     if (approval) return !last || last.event === "response" || approval.approved !== (last.event === "approve");
-    const said = answers.findLast(({ event }) => event === "response")?.text ?? session.goal;
-    return goal.trim() !== "" && goal !== said && goal !== last?.text;
+    const said = (queued ?? answers.findLast(({ event }) => event === "response"))?.text ?? session.goal;
+    const repeatsDecision = last?.event !== "response" && goal === last?.text;
+    return goal.trim() !== "" && goal !== said && !repeatsDecision;
   }
 }
 

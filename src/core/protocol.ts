@@ -11,6 +11,9 @@ export const WORKFLOW_TYPE = "duoSession";
  */
 export const TASK_QUEUE = "duet";
 
+/** Carries `{requestIds}`: the requests whose answers have been stored. */
+export const ANSWERED_SIGNAL = "answered";
+
 export type Runtime = "workhorse" | "ci";
 
 export const TURN_QUEUES: Record<Runtime, string> = { workhorse: TASK_QUEUE, ci: "duet-ci" };
@@ -155,6 +158,7 @@ export interface ChildReport {
 export interface TurnInput {
   sessionId: number;
   position: Position;
+  /** Answers that a workflow accepted under release 0.2 or earlier. A turn reads all others from the store. */
   answers: Accepted[];
   /** The children whose workflows have been started. */
   children: number[];
@@ -174,6 +178,13 @@ export type TurnEnd =
 /** `steps` is what the turn did, for Temporal's Web UI. It is empty when the turn found nothing new to do. */
 export type TurnOutcome = TurnEnd & { steps: string[] };
 
+/** What the store knew of requests when a workflow showed them. Both are lists of their ids. */
+export interface Shown {
+  answered: string[];
+  /** Those that were open already, because an attempt that Temporal did not record had shown them. */
+  again: string[];
+}
+
 export interface Ending {
   status: "finished" | "failed" | "stopped";
   error?: Failure;
@@ -183,7 +194,10 @@ export interface Activities {
   preauthorize(input: { request: unknown; workflowId: string; firstRunId: string }): Promise<Admitted>;
   resolveCatalog(sessionId: number): Promise<{ agents: string[]; position: Position }>;
   runTurn(input: TurnInput): Promise<TurnOutcome>;
-  showRequests(sessionId: number, requests: Pick<Question, "requestId" | "kind">[]): Promise<void>;
+  /** It has no result in the histories of release 0.2 and earlier. */
+  showRequests(sessionId: number, requests: Pick<Question, "requestId" | "kind">[]): Promise<Shown | undefined>;
+  /** Resolves to false if one of the requests has another answer already. */
+  storeAnswers(answers: Accepted[]): Promise<boolean>;
   logIgnored(sessionId: number, messages: string[]): Promise<void>;
   halt(sessionId: number): Promise<void>;
   /** `running` is empty, except in the histories of earlier releases, whose workflows told descendants of a stop. */

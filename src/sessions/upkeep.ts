@@ -2,6 +2,7 @@ import type { Client } from "@temporalio/client";
 import { TASK_QUEUE } from "../core/protocol.js";
 import type { Store } from "../store/index.js";
 import type { TemporalHome } from "../store/temporal-record.js";
+import { resendAnswers } from "./answer.js";
 import { wakeSweep } from "./liveness.js";
 import { sendStops } from "./stop.js";
 import { homeOf } from "./temporal-home.js";
@@ -10,8 +11,8 @@ const ROUND_MS = 3000;
 
 /**
  * Does what a worker owes Temporal when that has been away, until the returned function is called. It passes on the
- * stops that were saved meanwhile. On the shared queue it also starts the sweep, and does so again if the server has come
- * back without its data. None of this can be a workflow, since a workflow would be away too.
+ * stops and answers that were saved meanwhile. On the shared queue it also starts the sweep, and does so again if the
+ * server has come back without its data. None of this can be a workflow, since a workflow would be away too.
  */
 export function startUpkeep(
   store: Store,
@@ -24,7 +25,7 @@ export function startUpkeep(
   let isSweeping = false;
 
   async function round(): Promise<void> {
-    await sendStops(store, temporal);
+    await Promise.all([sendStops(store, temporal), resendAnswers(store, temporal)]);
     if (!taskQueues.includes(TASK_QUEUE)) return;
     const here = await homeOf(temporal, home.place);
     if (here.namespaceId !== known.namespaceId) {

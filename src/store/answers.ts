@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Accepted, type Decision, parseRequestId, requestIdOf } from "../core/protocol.js";
-import type { Session, SessionRef } from "../core/session.js";
+import type { SessionRef } from "../core/session.js";
 import type { Database, Db } from "./database.js";
 import { closeRequests } from "./requests.js";
 import { touch } from "./sessions.js";
@@ -45,46 +45,32 @@ export class AnswerStore {
     });
   }
 
-  /**
-   * Takes back answers that turn out to have come after the end of the session's workflow. Resolves to false if the
-   * session has been retried meanwhile, because its new workflow may have used them.
-   */
-  withdraw(session: SessionRef & Pick<Session, "workflowId">, answers: readonly Accepted[]): Promise<boolean> {
-    return this.database.write(session.rootId, async (tx) => {
-      const own = await touch(tx, session.id).where("workflow_id", "=", session.workflowId).executeTakeFirst();
-      const journaled = await tx
-        .selectFrom("journal")
-        .select("data")
-        .where("session_id", "=", session.id)
-        .where("seq", ">", Math.min(...answers.map(seqOf)))
-        .where("kind", "=", "answer")
-        .execute();
-      const isUsed = journaled.some(({ data }) => answers.map(seqOf).includes(JSON.parse(data).request));
-      if (!own.numUpdatedRows || isUsed) return false;
-      await tx
-        .deleteFrom("answers")
-        .where("session_id", "=", session.id)
-        .where("seq", "in", answers.map(seqOf))
-        .execute();
-      return true;
-    });
-  }
-
   /** The answers to those of the requests that have one, in the order of the requests' numbers. */
   to(sessionId: number, seqs: readonly number[]): Promise<Accepted[]> {
     return read(this.database.db, sessionId, seqs);
   }
 
-  /** Stores a message that the session is not asking for yet. It answers the session's next request for text. */
-  async queue(session: SessionRef, message: Decision): Promise<void> {
-    await this.database.write(session.rootId, async (tx) => {
+  /**
+   * Stores a message that the session is not asking for yet. It answers the session's next request for text. Resolves to
+   * its position in the queue.
+   */
+  queue(session: SessionRef, message: Decision): Promise<number> {
+    return this.database.write(session.rootId, async (tx) => {
       await touch(tx, session.id).execute();
-      const last = await lastQueued(tx, session.id);
+      const position = ((await lastQueued(tx, session.id))?.position ?? 0) + 1;
       await tx
         .insertInto("queued_messages")
-        .values({ session_id: session.id, position: (last?.position ?? 0) + 1, decision: JSON.stringify(message) })
+        .values({ session_id: session.id, position, decision: JSON.stringify(message) })
         .execute();
+      return position;
     });
+  }
+
+  /** Takes a message out of the queue, because the request that brought it was refused after all. */
+  async unqueue(session: SessionRef, position: number): Promise<void> {
+    await this.database.write(session.rootId, (tx) =>
+      tx.deleteFrom("queued_messages").where("session_id", "=", session.id).where("position", "=", position).execute(),
+    );
   }
 
   /** The newest message in the session's queue, and the newest answer that it has been given. */
@@ -109,13 +95,14 @@ export class AnswerStore {
     return rows.map((row) => requestIdOf(row.session_id, row.seq));
   }
 
-  async markSent(sessionId: number, requestIds: readonly string[]): Promise<void> {
+  /** This need not reach the disk, since telling a workflow twice does no harm. */
+  async markSent(session: SessionRef, requestIds: readonly string[]): Promise<void> {
     const seqs = requestIds.map((requestId) => seqOf({ requestId }));
-    await this.database.write(undefined, (tx) =>
+    await this.database.writeUnsynced(session.rootId, (tx) =>
       tx
         .updateTable("answers")
         .set({ unsent_since: null })
-        .where("session_id", "=", sessionId)
+        .where("session_id", "=", session.id)
         .where("seq", "in", seqs)
         .execute(),
     );

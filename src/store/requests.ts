@@ -1,6 +1,6 @@
 import type { Request } from "../core/entries.js";
-import { ENDED, type RequestKind, requestIdOf, statusWhileAsking } from "../core/protocol.js";
-import type { SessionRef } from "../core/session.js";
+import { ENDED, type RequestKind, requestIdOf, type Shown, statusWhileAsking } from "../core/protocol.js";
+import type { Session, SessionRef } from "../core/session.js";
 import type { ToolDetails } from "../core/tool-details.js";
 import type { Database, Db } from "./database.js";
 import { touch } from "./sessions.js";
@@ -19,30 +19,39 @@ export interface OpenRequest {
   askedAt: number;
 }
 
-/**
- * Records which of the journal's requests are shown as open. A closed request never opens again, so it does not matter
- * whether `open` or `close` arrives first.
- */
+/** Records which of the journal's requests are shown as open. A closed request never opens again. */
 export class RequestStore {
   constructor(private readonly database: Database) {}
 
-  async open(session: SessionRef, requests: readonly { seq: number; kind: RequestKind }[]): Promise<void> {
-    await this.database.write(session.rootId, async (tx) => {
-      const row = await touch(tx, session.id).returning("halted").executeTakeFirstOrThrow();
-      if (row.halted) return;
-      await tx
-        .insertInto("requests")
-        .values(requests.map(({ seq, kind }) => ({ session_id: session.id, seq, kind, open: 1 })))
-        .onConflict((conflict) => conflict.doNothing())
-        .execute();
-      await projectStatus(tx, session.id);
-    });
-  }
-
-  async close(session: SessionRef, seqs: readonly number[]): Promise<void> {
-    await this.database.write(session.rootId, async (tx) => {
-      const row = await touch(tx, session.id).returning("halted").executeTakeFirstOrThrow();
-      if (!row.halted) await closeRequests(tx, session.id, seqs);
+  /**
+   * Opens those of the requests that have no answer. The oldest queued message, if there is one, answers a request for
+   * text. Nothing happens if the session is halted, or has been retried since the caller read it.
+   */
+  open(
+    session: SessionRef & Pick<Session, "workflowId">,
+    requests: readonly { seq: number; kind: RequestKind }[],
+  ): Promise<Shown> {
+    const { id } = session;
+    return this.database.write(session.rootId, async (tx) => {
+      const shown: Shown = { answered: [], again: [] };
+      const own = touch(tx, id).where("workflow_id", "=", session.workflowId);
+      if ((await own.returning("halted").executeTakeFirst())?.halted !== 0) return shown;
+      for (const { seq, kind } of requests) {
+        const answer = tx.selectFrom("answers").select("seq").where("session_id", "=", id).where("seq", "=", seq);
+        if ((await answer.executeTakeFirst()) || (kind === "input" && (await answerFromQueue(tx, id, seq)))) {
+          shown.answered.push(requestIdOf(id, seq));
+          await closeRequests(tx, id, [seq]);
+          continue;
+        }
+        const { numInsertedOrUpdatedRows } = await tx
+          .insertInto("requests")
+          .values({ session_id: id, seq, kind, open: 1 })
+          .onConflict((conflict) => conflict.doNothing())
+          .executeTakeFirst();
+        if (!numInsertedOrUpdatedRows) shown.again.push(requestIdOf(id, seq));
+      }
+      await projectStatus(tx, id);
+      return shown;
     });
   }
 
@@ -82,6 +91,16 @@ export async function closeRequests(tx: Db, id: number, seqs: readonly number[])
     .onConflict((conflict) => conflict.columns(["session_id", "seq"]).doUpdateSet({ open: 0 }))
     .execute();
   await projectStatus(tx, id);
+}
+
+/** Makes the session's oldest queued message the answer to a request. Resolves to false if none is queued. */
+async function answerFromQueue(tx: Db, id: number, seq: number): Promise<boolean> {
+  const queue = tx.selectFrom("queued_messages").selectAll().where("session_id", "=", id);
+  const first = await queue.orderBy("position").limit(1).executeTakeFirst();
+  if (!first) return false;
+  await tx.insertInto("answers").values({ session_id: id, seq, decision: first.decision }).execute();
+  await tx.deleteFrom("queued_messages").where("session_id", "=", id).where("position", "=", first.position).execute();
+  return true;
 }
 
 async function projectStatus(tx: Db, id: number): Promise<void> {

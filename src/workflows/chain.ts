@@ -10,15 +10,9 @@ import {
   type Workflow,
   workflowInfo,
 } from "@temporalio/workflow";
-import {
-  ANCESTORS_SIGNAL,
-  type Ancestors,
-  type ChildReport,
-  type ChildStart,
-  ENDED,
-  WORKFLOW_TYPE,
-} from "../core/protocol.js";
+import { ANCESTORS_SIGNAL, type ChildReport, type ChildStart, ENDED, WORKFLOW_TYPE } from "../core/protocol.js";
 import { childSignal } from "./messages.js";
+import { ancestorsPayload, reportPayload } from "./payloads.js";
 import type { SessionState } from "./state.js";
 
 const FIRST_CHECK_MS = 5000;
@@ -30,9 +24,10 @@ export function handleChainSignals(state: SessionState): void {
   const admission = (): Promise<void> =>
     CancellationScope.nonCancellable(() => condition(() => state.session !== undefined));
 
-  async function hearDescendant(report: ChildReport): Promise<void> {
-    if (!Array.isArray(report?.requests)) return;
-    if (Array.isArray(report.ancestorIds)) {
+  async function hearDescendant(message: unknown): Promise<void> {
+    const report = reportPayload.safeParse(message).data;
+    if (!report) return;
+    if (report.ancestorIds) {
       if (!state.session) await admission();
       const ownId = state.session?.id ?? Number.NaN;
       if (!report.ancestorIds.includes(ownId)) return;
@@ -44,8 +39,9 @@ export function handleChainSignals(state: SessionState): void {
     if (state.children.includes(report.id) || report.requests.length > 0) state.reports.push(report);
   }
 
-  async function followAncestors(ancestors: Ancestors): Promise<void> {
-    if (!Array.isArray(ancestors?.reportTo) || !ancestors.reportTo.every((id) => typeof id === "string")) return;
+  async function followAncestors(message: unknown): Promise<void> {
+    const ancestors = ancestorsPayload.safeParse(message).data;
+    if (!ancestors) return;
     if (!state.session) await admission();
     if (state.session)
       Object.assign(state.session, { reportTo: ancestors.reportTo, ancestorIds: ancestors.ancestorIds });
@@ -53,7 +49,7 @@ export function handleChainSignals(state: SessionState): void {
   }
 
   setHandler(childSignal, hearDescendant, options);
-  setHandler(defineSignal<[Ancestors]>(ANCESTORS_SIGNAL), followAncestors, options);
+  setHandler(defineSignal<[unknown]>(ANCESTORS_SIGNAL), followAncestors, options);
 }
 
 /** Starts the workflow of a child session, which the turn has already checked and stored. A second start does nothing. */

@@ -1,6 +1,9 @@
 import { condition, continueAsNew, defineSignal, setCurrentDetails, setHandler } from "@temporalio/workflow";
+import * as z from "zod/mini";
 import { RUN_SIGNALS, type RunMessage, type RunStage, type TriggerSettings } from "../core/trigger-protocol.js";
 import { startSessionWorkflow } from "./chain.js";
+import { checkInput } from "./failures.js";
+import { runMessage, triggerSettings } from "./payloads.js";
 import { historyIsLong, orAbandon, triggerStep } from "./trigger-activities.js";
 
 /** An idle conversation stays open this long, so that one history shows a merge request from start to finish. */
@@ -31,9 +34,13 @@ interface Run extends CarriedRun {
  * each may push to the same branch. `carried` comes only from this workflow's previous run.
  */
 export async function gitlabConversation(settings: TriggerSettings, carried: CarriedRun[] = []): Promise<void> {
+  checkInput(z.tuple([triggerSettings, z.array(runMessage)]), [settings, carried]);
   const queue = new RunQueue(settings, carried);
   for (const name of Object.values(RUN_SIGNALS)) {
-    setHandler(defineSignal<[RunMessage]>(name), (message) => queue.receive(message));
+    setHandler(defineSignal<[unknown]>(name), (payload) => {
+      const message = runMessage.safeParse(payload).data;
+      if (message) queue.receive(message);
+    });
   }
   const { runs } = queue;
   const mustContinue = (): boolean => queue.hasNews && historyIsLong(settings) && runs.every(({ idle }) => idle);

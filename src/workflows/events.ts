@@ -1,5 +1,8 @@
 import { condition, continueAsNew, defineSignal, setHandler, sleep } from "@temporalio/workflow";
+import * as z from "zod/mini";
 import { EVENT_SIGNAL, type Labelled, type TriggerSettings } from "../core/trigger-protocol.js";
+import { checkInput } from "./failures.js";
+import { labelled, triggerSettings } from "./payloads.js";
 import { historyIsLong, orAbandon, triggerStep } from "./trigger-activities.js";
 
 const FIRST_DELAY_MS = 2000;
@@ -15,8 +18,12 @@ interface Waiting extends Labelled {
  * overtakes the mention that it is about. It ends when none is left. `queue` comes only from its previous run.
  */
 export async function gitlabEvents(settings: TriggerSettings, queue: Waiting[] = []): Promise<void> {
+  checkInput(z.tuple([triggerSettings, z.array(labelled)]), [settings, queue]);
   const postponed = new Set<Waiting>();
-  setHandler(defineSignal<[Labelled]>(EVENT_SIGNAL), ({ key, label }) => void queue.push({ key, label, delays: 0 }));
+  setHandler(defineSignal<[unknown]>(EVENT_SIGNAL), (message) => {
+    const event = labelled.safeParse(message).data;
+    if (event) queue.push({ ...event, delays: 0 });
+  });
 
   async function handle(event: Waiting): Promise<void> {
     const isLastChance = event.delays >= MAX_DELAYS;

@@ -1,40 +1,14 @@
-import { ApplicationFailure, setHandler } from "@temporalio/workflow";
-import { handleChainSignals, reportUp, signalQuietly } from "./chain.js";
-import {
-  approvalSignal,
-  inputSignal,
-  sendApprovalUpdate,
-  sendInputUpdate,
-  statusQuery,
-  stopSignal,
-} from "./messages.js";
-import { accepted, matchApproval, matchInput, type Settlement } from "./requests.js";
+import { setHandler } from "@temporalio/workflow";
+import { handleAnswers } from "./answers.js";
+import { handleChainSignals } from "./chain.js";
+import { statusQuery, stopSignal } from "./messages.js";
 import type { SessionState } from "./state.js";
 
-const MAX_IGNORED = 20;
 const MAX_REASON_LENGTH = 1000;
 
-/** Every handler changes the state before it first awaits, so two answers can never settle one request. */
+/** A message may hold anything. A handler that threw on one would fail every workflow task from then on. */
 export function handleMessages(state: SessionState): void {
-  const answerKinds = [
-    { signal: inputSignal, update: sendInputUpdate, match: matchInput },
-    { signal: approvalSignal, update: sendApprovalUpdate, match: matchApproval },
-  ];
-  for (const { signal, update, match } of answerKinds) {
-    setHandler(update, (message) => settle(state, match(message, state.requests)), {
-      validator: (message) => void match(message, state.requests),
-    });
-    setHandler(signal, (message) => {
-      try {
-        settle(state, match(message, state.requests));
-      } catch (error) {
-        if (!(error instanceof ApplicationFailure)) throw error;
-        state.progressed = true;
-        if (state.ignored.length < MAX_IGNORED)
-          state.ignored.push(`Ignored an ${signal.name} signal. ${error.message}`);
-      }
-    });
-  }
+  handleAnswers(state);
 
   setHandler(stopSignal, (message) => {
     const reason = (message as { reason?: unknown } | null | undefined)?.reason;
@@ -53,21 +27,4 @@ export function handleMessages(state: SessionState): void {
       .sort((a, b) => a.id - b.id)
       .map(({ id, workflowId, status }) => ({ id, workflowId, status })),
   }));
-}
-
-function settle(state: SessionState, settlement: Settlement): string[] {
-  const ids = settlement.requests.map((request) => request.requestId);
-  const stillOpen = ({ requestId }: { requestId: string }): boolean => !ids.includes(requestId);
-  const { thread = "", workflowId } = settlement.requests[0] ?? {};
-  state.progressed = true;
-  if (workflowId === undefined) {
-    state.open = state.open.filter(stillOpen);
-    state.answers.push(...accepted(settlement).map((answer) => ({ ...answer, thread })));
-    void reportUp(state);
-  } else {
-    for (const report of state.reports) report.requests = report.requests.filter(stillOpen);
-    const { name, payload } = settlement.signal;
-    void signalQuietly(state, workflowId, name, { ...payload, requestId: ids[0], batch: ids.length > 1 });
-  }
-  return ids;
 }

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { STATUSES } from "../core/protocol.js";
 
 /** GitLab's limit on a goal. It limits replies too, because GitLab's clients send a reply as a goal. */
 export const MAX_TEXT_LENGTH = 65_536;
@@ -16,6 +17,37 @@ export const approvalPayload = z.strictObject(
   { approved: flag, message: z.nullish(text), ...addressing, remember: z.optional(flag) },
   object,
 );
+
+export const answeredPayload = z.object({ requestIds: z.array(z.string()) });
+
+const question = z.object({
+  requestId: z.string(),
+  agent: z.string(),
+  kind: z.enum(["input", "approval", "tool_approval"]),
+  summary: z.string(),
+  thread: z.string(),
+});
+
+const ancestorIds = z.optional(z.array(z.number()));
+
+export const ancestorsPayload = z.object({ reportTo: z.array(z.string()), ancestorIds });
+
+export const reportPayload = z.object({
+  id: z.number(),
+  workflowId: z.string(),
+  status: z.enum(STATUSES),
+  requests: z.array(question),
+  ancestorIds,
+});
+
+export const triggerSettings = z.object({ heartbeatTimeoutMs: z.number(), historyLimit: z.number() });
+
+export const labelled = z.object({ key: z.string(), label: z.string() });
+
+export const runMessage = z.extend(labelled, {
+  wants: z.optional(z.enum(["start", "retry", "stop"])),
+  by: z.optional(z.string()),
+});
 
 export type InputPayload = z.infer<typeof inputPayload>;
 

@@ -1,6 +1,7 @@
-import { ApplicationFailure } from "@temporalio/workflow";
+import { ApplicationFailure } from "@temporalio/common";
 import type * as z from "zod/mini";
 import { type Accepted, batchesOf, type Decision, type Question } from "../core/protocol.js";
+import { NOT_JSON, UNREADABLE } from "./converter.js";
 import { type ApprovalPayload, approvalPayload, type InputPayload, inputPayload } from "./payloads.js";
 
 export interface Pending extends Question {
@@ -14,7 +15,7 @@ export interface Pending extends Question {
 export interface Settlement {
   requests: Pending[];
   decision: Decision;
-  /** The answer as a signal, for passing it on if the requests belong to a descendant. */
+  /** The answer as a signal, with which release 0.2 and earlier passed it on to a descendant. */
   signal: { name: "input"; payload: InputPayload } | { name: "approval"; payload: ApprovalPayload };
 }
 
@@ -80,12 +81,13 @@ function addressed(
 }
 
 function parse<T>(schema: z.ZodMiniType<T>, message: unknown, name: string): T {
+  if (message === UNREADABLE) throw refusal("invalid_message", `Malformed ${name}: ${NOT_JSON}.`);
   const result = schema.safeParse(message);
   if (result.success) return result.data;
   const problems = result.error.issues.map(({ path, message }) => `${path.join(".") || "its payload"} ${message}`);
   throw refusal("invalid_message", `Malformed ${name}: ${problems.join("; ")}.`);
 }
 
-function refusal(code: string, message: string): ApplicationFailure {
+export function refusal(code: string, message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, code);
 }

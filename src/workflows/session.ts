@@ -1,6 +1,4 @@
 import {
-  ActivityFailure,
-  ApplicationFailure,
   allHandlersFinished,
   CancellationScope,
   CancelledFailure,
@@ -10,12 +8,13 @@ import {
   patched,
   setCurrentDetails,
   sleep,
-  TemporalFailure,
   workflowInfo,
 } from "@temporalio/workflow";
-import type { Admitted, Ending, Failure, SessionResult } from "../core/protocol.js";
+import type { Admitted, Ending, SessionResult } from "../core/protocol.js";
 import { localActivities } from "./activities.js";
 import { reportUp, signalQuietly } from "./chain.js";
+import { NOT_JSON, UNREADABLE } from "./converter.js";
+import { fail, failureOf } from "./failures.js";
 import { handleMessages } from "./handlers.js";
 import { stopSignal } from "./messages.js";
 import { type Carried, SessionState } from "./state.js";
@@ -28,6 +27,11 @@ import { Walk } from "./walk.js";
  */
 export async function duoSession(request: unknown, carried?: Carried): Promise<SessionResult> {
   const { workflowId, firstExecutionRunId: firstRunId, continuedFromExecutionRunId } = workflowInfo();
+  if (request === UNREADABLE) {
+    // Duet wrote this input itself, with a codec that this worker lacks. An ordinary error leaves the task to another.
+    if (continuedFromExecutionRunId) throw new Error(`Cannot continue the session: ${NOT_JSON}.`);
+    fail({ code: "invalid_input", message: `Malformed workflow input: ${NOT_JSON}.` });
+  }
   const state = new SessionState(continuedFromExecutionRunId ? carried : undefined);
   handleMessages(state);
 
@@ -119,22 +123,4 @@ function endingOf(error: unknown): Ending {
   // A stop is saved in the store first, so a turn can meet it there before the signal arrives.
   const wasStopped = failure.code === "stopped" && patched("stop-found-in-the-store");
   return { status: wasStopped ? "stopped" : "failed", error: failure };
-}
-
-function failureOf(error: unknown): Failure {
-  const cause = error instanceof ActivityFailure ? error.cause : error;
-  if (cause instanceof ApplicationFailure) return { code: cause.type ?? "internal_error", message: cause.message };
-  if (cause instanceof TemporalFailure) {
-    return { code: "worker_lost", message: `No worker could finish the session's current step: ${cause.message}.` };
-  }
-  return { code: "internal_error", message: String(cause) };
-}
-
-function fail({ code, message }: Failure): never {
-  throw withoutStack(ApplicationFailure.nonRetryable(message, code));
-}
-
-function withoutStack(failure: ApplicationFailure): ApplicationFailure {
-  failure.stack = "";
-  return failure;
 }

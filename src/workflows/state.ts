@@ -8,7 +8,7 @@ export interface Carried {
   position: Position;
   /** This session's own open requests, each with the time at which its wait ends. */
   open: (Pending & { expiresAt: number })[];
-  /** Answers that the workflow has accepted, and that no turn has journaled yet. */
+  /** Answers that the workflow accepted under release 0.2 or earlier, and that no turn has journaled yet. */
   answers: (Accepted & { thread: string })[];
   children: number[];
   /** The latest report from each child and, on a root, from each descendant that is waiting. */
@@ -30,6 +30,13 @@ export class SessionState {
   ending: Ending | undefined;
   /** How many activities, child starts and signals are in flight. */
   busy = 0;
+  /** How many turns are running, and how many batches of requests are being shown. */
+  turns = 0;
+  showing = 0;
+  /** The ids of the requests whose answers are being stored. */
+  readonly taken = new Set<string>();
+  /** The ids of the requests that people could see before this workflow knew of them. */
+  readonly shownTwice = new Set<string>();
   /** Whether this run has made progress. Without any, continuing as new could repeat for ever, so it is not allowed. */
   progressed = false;
 
@@ -52,7 +59,7 @@ export class SessionState {
   get requests(): Pending[] {
     if (this.ending) return [];
     const below = this.reports.flatMap(({ workflowId, requests }) => requests.map((one) => ({ ...one, workflowId })));
-    return [...this.open, ...below];
+    return [...this.open, ...below].filter(({ requestId }) => !this.taken.has(requestId));
   }
 
   end(ending: Ending): void {

@@ -1,6 +1,7 @@
 import { ApplicationFailure, condition, setCurrentDetails, sleep, workflowInfo } from "@temporalio/workflow";
 import type { Admitted, Position, Question, TurnOutcome } from "../core/protocol.js";
 import { localActivities, runTurn } from "./activities.js";
+import { close } from "./answers.js";
 import { awaitChildren, reportUp, startSession } from "./chain.js";
 import type { SessionState } from "./state.js";
 
@@ -64,6 +65,7 @@ export class Walk {
     await condition(() => !state.ending && !this.historyIsLong);
     const answers = state.answers.filter(({ thread }) => thread === position.thread);
     this.#show(position, "is working");
+    state.turns++;
     const outcome = await state.whileBusy(() =>
       runTurn(session, {
         sessionId: session.id,
@@ -72,6 +74,7 @@ export class Walk {
         children: state.children,
       }),
     );
+    state.turns--;
     state.answers = state.answers.filter((answer) => !answers.includes(answer));
     if (outcome.steps.length > 0) state.progressed = true;
     // The position is saved before the next await, so that a continue-as-new at this point resumes from it.
@@ -90,10 +93,15 @@ export class Walk {
       );
       // People see the requests only after they are in `state.open`, so that the handlers accept an immediate answer.
       const shown = fresh.map(({ requestId, kind }) => ({ requestId, kind }));
-      await state.whileBusy(() => localActivities(`${label} asks`).showRequests(session.id, shown));
-      void reportUp(state);
+      state.showing++;
+      const found = await state.whileBusy(() => localActivities(`${label} asks`).showRequests(session.id, shown));
+      state.showing--;
+      for (const requestId of found?.again ?? []) state.shownTwice.add(requestId);
+      if (found?.answered.length) close(state, found.answered);
+      else void reportUp(state);
     }
-    const answered = (): boolean => state.answers.some((answer) => answer.thread === thread);
+    const isOpen = ({ requestId }: Question): boolean => state.open.some((one) => one.requestId === requestId);
+    const answered = (): boolean => !questions.every(isOpen);
     if (answered()) return;
     const expiresAt = Math.min(...state.open.filter((one) => one.thread === thread).map((one) => one.expiresAt));
     const summary = `${label} waits for a person`;

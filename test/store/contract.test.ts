@@ -165,7 +165,7 @@ function contract(location: () => Promise<{ url?: string; dataDir: string }>) {
     const session = await one.sessions.create(newSession());
     const request = { thread: SHARED, kind: "request", type: "input", agent: "lead", text: "?" } as const;
     await one.journal.note(session, [request, request]);
-    await one.requests.close(session, [1]);
+    await one.answers.keep(session, [{ requestId: `${session.id}-1`, event: "response", text: "Early." }]);
     await two.requests.open(
       session,
       [1, 2].map((seq) => ({ seq, kind: "input" })),

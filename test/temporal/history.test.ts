@@ -23,9 +23,17 @@ describe("the start of a workflow", () => {
 
   test("goes through the task queue from a client that has no worker", async () => {
     duet.play(OK);
-    const client = await connect({ env: duet.env, config: join(duet.dir, "duet.yml"), dataDir: join(duet.dir, ".duet") });
+    const client = await connect({
+      env: duet.env,
+      config: join(duet.dir, "duet.yml"),
+      dataDir: join(duet.dir, ".duet"),
+    });
     try {
-      const { catalog, item, project } = await client.catalog.stage({ file: "flow.yml", source: flow([agent("helper")]), others: [] });
+      const { catalog, item, project } = await client.catalog.stage({
+        file: "flow.yml",
+        source: flow([agent("helper")]),
+        others: [],
+      });
       const { id, workflowId } = await client.sessions.start({ catalog, project, run: { item }, goal: "The goal" });
       expect((await client.sessions.wait(id)).status).toBe("finished");
       expect((await startOf(workflowId))?.eagerExecutionAccepted).toBe(false);

@@ -30,7 +30,7 @@ export const TURN_ROUTES: readonly Route[] = [
       const { driver } = await beginTurn(context.var, id, request);
       const options = checkpointOptionsOf(request);
       if (!detached) return streamLines(context, (signal) => checkpoints(driver.updates(signal), options));
-      await driver.detach();
+      await driver.release();
       return context.body(null, 202);
     },
   }),

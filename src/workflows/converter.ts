@@ -1,0 +1,24 @@
+import { DefaultPayloadConverter, type Payload, type SerializationContext } from "@temporalio/common";
+
+/** Stands for a payload that could not be decoded. */
+export const UNREADABLE = Symbol.for("duet.unreadable");
+
+export const NOT_JSON = "its payload is not JSON, or is in an encoding that the worker cannot read";
+
+/**
+ * Anybody with access to Temporal can send a workflow bytes in any encoding. The SDK would fail the workflow task on
+ * them, again and again, since a signal stays in the history. Here they become a value that no handler accepts.
+ */
+class TolerantConverter extends DefaultPayloadConverter {
+  override fromPayload<T>(payload: Payload, context?: SerializationContext): T {
+    try {
+      return super.fromPayload(payload, context);
+    } catch (error) {
+      // Only Duet's workers write an activity's result. This one lacks their codec, and must leave the task to them.
+      if (context?.type === "activity") throw error;
+      return UNREADABLE as T;
+    }
+  }
+}
+
+export const payloadConverter = new TolerantConverter();
