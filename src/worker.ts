@@ -132,7 +132,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<DuetWork
 }
 
 function createWorker(
-  { connection, target, services }: Opened<NativeConnection>,
+  { connection, target, services, temporal }: Opened<NativeConnection>,
   host: Host,
   taskQueue: string,
 ): Promise<Worker> {
@@ -141,6 +141,7 @@ function createWorker(
     connection,
     namespace: target.namespace,
     taskQueue,
+    dataConverter: temporal.options.dataConverter,
     // The `ci` queue has only turns, and no workflows.
     workflowBundle: taskQueue === TURN_QUEUES.ci ? undefined : { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(host),

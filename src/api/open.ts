@@ -6,6 +6,7 @@ import { openServices, type ServiceOptions, type Services } from "../sessions/se
 import { claimHome, homeOf } from "../sessions/temporal-home.js";
 import { embeddedPlace, refuseIfInCluster } from "../sessions/temporal-place.js";
 import type { TemporalHome, TemporalPlace } from "../store/temporal-record.js";
+import { loadDataConverter } from "../sessions/payload-codec.js";
 import { openTemporal, type TemporalTarget } from "../temporal/index.js";
 import { isDevServerRunning } from "../temporal/lease.js";
 import type { Backend } from "./context.js";
@@ -77,6 +78,7 @@ export async function reach<Link extends ConnectionLike>(
   { temporalPort: port, ephemeral, notify }: ConnectOptions,
   connect: Connect<Link>,
 ): Promise<Reached<Link>> {
+  const dataConverter = await loadDataConverter(config.payload_codec);
   const target = await openTemporal({ env: config.env, dataDir: config.dataDir, port, ephemeral, notify });
   const { address, namespace } = target;
   const connection = await connect(target).catch(async (error: unknown) => {
@@ -87,7 +89,7 @@ export async function reach<Link extends ConnectionLike>(
     await connection.close();
     await target.release();
   };
-  const temporal = new Client({ connection, namespace });
+  const temporal = new Client({ connection, namespace, dataConverter });
   const own: TemporalPlace = ephemeral ? { kind: "ephemeral" } : embeddedPlace(config);
   const place: TemporalPlace = target.embedded ? own : { kind: "cluster", address, namespace };
   return { target, connection, temporal, close, home: await closeOnFailure(homeOf(temporal, place), close) };

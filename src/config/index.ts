@@ -43,6 +43,7 @@ export async function loadConfig(options: ConfigOptions = {}): Promise<Config> {
     sandbox: sandboxSetting.parse(settings.sandbox),
     catalog: settings.catalog && resolve(baseDir, settings.catalog),
     prompts: settings.prompts && resolve(baseDir, settings.prompts),
+    payload_codec: settings.payload_codec && resolve(baseDir, settings.payload_codec),
     plugins: settings.plugins?.map((plugin) => resolve(baseDir, plugin)),
     file,
     baseDir,

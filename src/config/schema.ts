@@ -65,6 +65,7 @@ export const configSchema = section({
   plugins: z
     .preprocess((value) => (typeof value === "string" ? [value] : (value ?? undefined)), z.array(z.string()).optional())
     .optional(),
+  payload_codec: z.string().optional(),
   model: modelSetting.optional(),
   model_tags: table(z.string(), modelSetting),
   directory: word("file", "gitlab").default("file"),
