@@ -3,7 +3,6 @@ import { link, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Config } from "../config/index.js";
 import { DuetError } from "../errors.js";
-import type { Attachments } from "../store/attachments.js";
 
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
 
@@ -27,43 +26,35 @@ export async function keptSecret(dataDir: string, name: string): Promise<string>
   return readFile(file, "utf8");
 }
 
-const CIPHER = "aes-256-gcm";
+export const CIPHER = "aes-256-gcm";
 const [NONCE_BYTES, TAG_BYTES] = [12, 16];
 
-/** Stores a caller's own GitLab token, encrypted, until their session ends. */
-export class TokenVault {
-  #key: Promise<Buffer> | undefined;
+/** Encrypts a text. It opens only with the same `secret` and `owner`, so it cannot be moved to another row. */
+export function seal(text: string, secret: string, owner: string): Buffer {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv(CIPHER, digest(secret), nonce).setAAD(Buffer.from(owner));
+  const sealed = Buffer.concat([cipher.update(text), cipher.final()]);
+  return Buffer.concat([nonce, cipher.getAuthTag(), sealed]);
+}
 
-  constructor(
-    private readonly config: Config,
-    private readonly rows: Attachments,
-  ) {}
-
-  async keep(sessionId: number, token: string): Promise<void> {
-    const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv(CIPHER, await this.#loadKey(), nonce).setAAD(Buffer.from(String(sessionId)));
-    const sealed = Buffer.concat([cipher.update(token), cipher.final()]);
-    await this.rows.save(sessionId, { version: CIPHER, data: Buffer.concat([nonce, cipher.getAuthTag(), sealed]) });
+export function unseal(data: Uint8Array, secret: string, owner: string): string {
+  const decipher = createDecipheriv(CIPHER, digest(secret), data.subarray(0, NONCE_BYTES));
+  decipher.setAAD(Buffer.from(owner)).setAuthTag(data.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
+  try {
+    return Buffer.concat([decipher.update(data.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString();
+  } catch {
+    throw new DuetError(
+      "secret_key_mismatch",
+      "This process cannot decrypt a stored GitLab token. Give every server and worker the same DUET_SECRET_KEY.",
+    );
   }
+}
 
-  async token(sessionId: number): Promise<string | undefined> {
-    const { data } = (await this.rows.load(sessionId)) ?? {};
-    if (!data) return undefined;
-    const decipher = createDecipheriv(CIPHER, await this.#loadKey(), data.subarray(0, NONCE_BYTES));
-    decipher.setAAD(Buffer.from(String(sessionId))).setAuthTag(data.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
-    try {
-      return Buffer.concat([decipher.update(data.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString();
-    } catch {
-      throw new DuetError(
-        "secret_key_mismatch",
-        "This worker cannot decrypt the session's GitLab token. Give every server and worker the same DUET_SECRET_KEY.",
-      );
-    }
-  }
-
-  #loadKey(): Promise<Buffer> {
-    const { env, dataDir } = this.config;
-    this.#key ??= Promise.resolve(env.DUET_SECRET_KEY || keptSecret(dataDir, "secret-key")).then(digest);
-    return this.#key;
-  }
+/** Gives the secret that encrypts stored tokens. It is read at first use, and is never in the database. */
+export function secretKeyOf({ env, dataDir }: Config): () => Promise<string> {
+  let key: Promise<string> | undefined;
+  return () => {
+    key ??= Promise.resolve(env.DUET_SECRET_KEY || keptSecret(dataDir, "secret-key"));
+    return key;
+  };
 }

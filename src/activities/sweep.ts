@@ -30,6 +30,12 @@ export function createSweepActivities(host: Host): SweepActivities {
         );
         return store.openSessions.lastChanges();
       }),
-    sweepPage: (before) => reporting(services, undefined, () => sweepPage(store, temporal, before, onEnded)),
+    sweepPage: (before) =>
+      reporting(services, undefined, async () => {
+        const { grants } = services.vault;
+        // A grant's last use can be a session that ends long after its browser has signed out.
+        if (before === null && grants.app) await grants.revokeUnused();
+        return sweepPage(store, temporal, before, onEnded);
+      }),
   };
 }

@@ -2,6 +2,7 @@ import type { Client } from "@temporalio/client";
 import type { User } from "../core/directory.js";
 import type { Right, Rights } from "../core/rights.js";
 import type { Door, Session } from "../core/session.js";
+import type { Token } from "../core/token.js";
 import { DuetError } from "../errors.js";
 import { refusalOf, rightsOver } from "../sessions/rights.js";
 import type { Services } from "../sessions/services.js";
@@ -19,7 +20,7 @@ export interface Caller extends Backend {
   user: User;
   door: Door;
   /** The user's own GitLab token, if they signed in with one. */
-  token?: string;
+  token?: Token;
 }
 
 /** Finds a session over which the caller has this right. */
@@ -41,7 +42,7 @@ export async function requireRight({ services, user }: Caller, session: Session,
 }
 
 /** The caller's own GitLab token, if the session runs for them. No session ever acts with somebody else's. */
-export function ownToken({ user, token }: Caller, session: Session): string | undefined {
+export function ownToken({ user, token }: Caller, session: Session): Token | undefined {
   return session.user === user.username ? token : undefined;
 }
 

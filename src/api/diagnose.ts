@@ -18,6 +18,7 @@ import { temporalExecutable } from "../temporal/executable.js";
 import { openTemporal } from "../temporal/index.js";
 import { loadTools } from "../tools/plugins.js";
 import { checkImages, checkLimits, checkNetwork, checkSandbox, isConfined } from "./diagnose-sandbox.js";
+import { checkSignIn } from "./diagnose-sign-in.js";
 import { checkNotifications, checkTriggers } from "./diagnose-triggers.js";
 import { type Finding, failed, type Outcome, ok, warning } from "./findings.js";
 
@@ -60,6 +61,11 @@ const CHECKS: Readonly<Record<string, Check>> = {
   },
   Model: { run: checkModel, fix: () => "Check DUET_MODEL, its provider's key and DUET_MODEL_BASE_URL." },
   GitLab: { run: checkGitLab, fix: () => "Check that GITLAB_URL is the instance's address, and that it is up." },
+  "Sign-in": {
+    run: checkSignIn,
+    applies: async ({ env }) => Boolean(env.DUET_OAUTH_CLIENT_ID),
+    fix: () => "Copy the Application ID and the Secret from the application's page in GitLab.",
+  },
   Sandbox: { run: checkSandbox, fix: () => "Install bubblewrap." },
   Plugins: { run: checkPlugins, fix: () => "Correct the plugin, or take it out of `plugins` in duet.yml." },
   Network: { run: checkNetwork, applies: isConfined, fix: () => "Check the TEMPORAL_* settings." },

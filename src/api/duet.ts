@@ -3,6 +3,7 @@ import type { Config } from "../config/index.js";
 import { type Container, LOCAL_OWNER, type User } from "../core/directory.js";
 import { TASK_QUEUE } from "../core/protocol.js";
 import type { Door } from "../core/session.js";
+import { type Token, usingToken } from "../core/token.js";
 import { workerLease } from "../sessions/presence.js";
 import { withConfig } from "../sessions/services.js";
 import type { McpRecordKind, McpRecords } from "../store/mcp-records.js";
@@ -12,6 +13,7 @@ import type { Backend, Caller } from "./context.js";
 import { Driving } from "./driving.js";
 import { projectsOf } from "./projects.js";
 import { Sessions } from "./sessions.js";
+import { SignIns } from "./sign-ins.js";
 import { countStart } from "./start-rate.js";
 import { Triggers } from "./triggers.js";
 import { UsageReports } from "./usage.js";
@@ -62,6 +64,7 @@ export class Account {
 export class Duet extends Account {
   readonly config: Config;
   readonly triggers: Triggers;
+  readonly signIns: SignIns;
 
   constructor(
     private readonly backend: Backend,
@@ -71,6 +74,7 @@ export class Duet extends Account {
     super({ ...backend, user: LOCAL_OWNER, door });
     this.config = backend.services.config;
     this.triggers = new Triggers(backend);
+    this.signIns = new SignIns(backend.services);
   }
 
   async as(username: string, door: Door = this.door): Promise<Account> {
@@ -87,8 +91,13 @@ export class Duet extends Account {
   }
 
   /** The account that a token belongs to. With the GitLab directory, its sessions act with that token. */
-  async signIn(token: string, door: Door): Promise<Account | undefined> {
-    const user = await this.backend.services.access.authenticate(token);
+  async signIn(token: Token, door: Door): Promise<Account | undefined> {
+    const { access } = this.backend.services;
+    const user = await usingToken(
+      token,
+      (text = "") => access.authenticate(text),
+      ({ result, error }) => !result && !error,
+    );
     return (
       user &&
       new Account({ ...this.backend, user, door, token: this.config.directory === "gitlab" ? token : undefined })

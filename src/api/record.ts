@@ -2,6 +2,7 @@ import { stringify } from "yaml";
 import type { CallRef, Entry } from "../core/entries.js";
 import { redact } from "../core/redact.js";
 import type { Session } from "../core/session.js";
+import { secretsWith } from "../core/token.js";
 import { Transcript } from "../core/transcript.js";
 import { mapStrings } from "../flow/map-strings.js";
 import { originOfCall } from "../sessions/derive.js";
@@ -49,7 +50,7 @@ export async function record(services: Services, root: Session): Promise<Recordi
     };
   };
   const token = await vault.token(root.id).catch(() => undefined);
-  const hidden = token ? [...secrets, token] : secrets;
+  const hidden = secretsWith(secrets, token)();
   return mapStrings(await one(root), (text) => redact(text, hidden));
 }
 

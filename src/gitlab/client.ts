@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ROLES } from "../core/directory.js";
+import { type Token, usingToken } from "../core/token.js";
 import { DuetError } from "../errors.js";
 import type { ExclusionGate } from "./exclusions.js";
 import { GitLabError, LIMITS, type Limits, type Reply, send } from "./http.js";
@@ -25,7 +26,7 @@ export type Guard = (target: Target | undefined, needs: Needs) => Promise<void>;
 export interface GitLabOptions {
   /** Without a trailing slash. */
   url: string;
-  token: string;
+  token: Token;
   /** Checks each request. It is needed when the token can do more than the person on whose behalf it is used. */
   guard?: Guard;
   /** For a client whose replies a model sees. */
@@ -87,7 +88,7 @@ export class GitLab {
   readonly #options: GitLabOptions;
 
   constructor(options: GitLabOptions) {
-    if (!isToken(options.token)) {
+    if (typeof options.token === "string" && !isToken(options.token)) {
       throw new DuetError("invalid_token", "The GitLab token is empty, or holds a space or a line break.");
     }
     this.#options = options;
@@ -223,8 +224,12 @@ export class GitLab {
       );
     const token = outsider && !(await isPublicButNeedsToken(path, visit)) ? undefined : this.#options.token;
     const json = body && JSON.stringify(body, effect === "write" ? withoutQuickActions : undefined);
-    const reply = await send({ method, url, token, json, effect, keepEnd, signal }, bounds).catch((error: unknown) => {
-      if (!outsider || !(error instanceof GitLabError) || error.status !== 401) throw error;
+    const reply = await usingToken(
+      token,
+      (text) => send({ method, url, token: text, json, effect, keepEnd, signal }, bounds),
+      ({ error }) => isUnauthorized(error),
+    ).catch((error: unknown) => {
+      if (!outsider || !isUnauthorized(error)) throw error;
       throw new DuetError("forbidden", `Reading ${path} needs the Reporter role in ${target.ref} (403).`);
     });
     if (reply.status < 300) {
@@ -265,6 +270,10 @@ export class GitLab {
 /** Whether the text can be sent as a token in an HTTP header. */
 export function isToken(text: string): boolean {
   return /^[!-~]+$/.test(text);
+}
+
+function isUnauthorized(error: unknown): boolean {
+  return error instanceof GitLabError && error.status === 401;
 }
 
 function effectOf({ effect, method = "GET" }: Request): Needs["effect"] {

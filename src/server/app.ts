@@ -14,6 +14,7 @@ import { MCP_PATH, mcpOverHttp } from "./mcp/http.js";
 import { openApiRoute } from "./openapi.js";
 import { missingPage, pages } from "./pages.js";
 import { mount, type Route } from "./route.js";
+import { signInAndOut } from "./sign-in.js";
 import { webhooks } from "./webhooks.js";
 
 const READINESS = "/-/readiness";
@@ -43,6 +44,7 @@ export function createApp(duet: Duet, host: string): Hono<HttpEnv> {
   );
   app.use(checkAddress(duet.config, host));
   app.route("/", webhooks(duet));
+  app.route("/", signInAndOut(duet));
   app.route("/", pages());
 
   app.use(missingPage);

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import type { WebSocket } from "ws";
+import type { SignIns } from "../api/sign-ins.js";
 import type { Account } from "../client.js";
 
 export interface HttpEnv {
@@ -10,8 +11,10 @@ export interface HttpEnv {
   Variables: {
     /** Where callers reach this server, without a trailing slash. */
     serverUrl: string;
+    signIns: SignIns;
     /** This variable and the following ones are set once the caller has signed in. */
     account: Account;
+    /** What the caller sent: a token or, on Duet's own routes, perhaps a browser's key. */
     token: string;
     /** Call it before starting a session. Rejects with `rate_limited` when the caller has started too many. */
     countStart: () => Promise<void>;

@@ -3,7 +3,7 @@ import type { MiddlewareHandler } from "hono";
 import type { Door, Duet } from "../client.js";
 import { baseUrl, type Config } from "../config/index.js";
 import { DuetError } from "../errors.js";
-import { tokenFrom } from "./browser-keys.js";
+import { browserAccount, credentialOf, secretsOf } from "./browser-keys.js";
 import type { HttpEnv } from "./context.js";
 
 /**
@@ -29,11 +29,12 @@ export function checkAddress({ env }: Config, boundHost: string): MiddlewareHand
 
 export function signIn(duet: Duet): MiddlewareHandler<HttpEnv> {
   return async (context, next) => {
-    const { authorization = "", "private-token": privateToken } = context.req.header();
-    const sent = /^bearer +(\S+)$/i.exec(authorization)?.[1] ?? privateToken;
-    if (!sent) throw new DuetError("unauthorized", "Send a token, as `Authorization: Bearer` or as `PRIVATE-TOKEN`.");
-    const token = tokenFrom(context, sent);
-    const account = await duet.signIn(token, doorAt(context.req.path));
+    const token = credentialOf(context);
+    if (!token) throw new DuetError("unauthorized", "Send a token, as `Authorization: Bearer` or as `PRIVATE-TOKEN`.");
+    const secrets = secretsOf(context);
+    const account = await (secrets
+      ? browserAccount(duet, context, secrets)
+      : duet.signIn(token, doorAt(context.req.path)));
     if (!account) throw new DuetError("unauthorized", "The token is not valid.");
     context.set("account", account);
     context.set("token", token);

@@ -1,4 +1,5 @@
 import { stream } from "hono/streaming";
+import { whileSignedIn } from "./browser-keys.js";
 import type { HttpContext } from "./context.js";
 import { presentable } from "./failures.js";
 
@@ -7,16 +8,16 @@ export const NDJSON = "application/x-ndjson";
 const KEEPALIVE_MS = 20_000;
 
 /**
- * Streams values as lines of JSON, until they end or the caller disconnects. The response begins only with the first
- * value, so that an early refusal still gets its HTTP status. A later error ends the stream with the line that `last`
- * makes of it.
+ * Streams values as lines of JSON, until they end or the caller disconnects or signs out. The response begins only with
+ * the first value, so that an early refusal still gets its HTTP status. A later error ends the stream with the line
+ * that `last` makes of it.
  */
 export async function streamLines(
   context: HttpContext,
   values: (signal: AbortSignal) => AsyncGenerator<unknown>,
   last?: (failure: { code: string; message: string }) => unknown,
 ): Promise<Response> {
-  const lines = values(context.req.raw.signal);
+  const lines = whileSignedIn(context, values);
   const first = await lines.next();
   context.header("Content-Type", NDJSON);
   // This header stops nginx from buffering the lines.

@@ -5,6 +5,7 @@ import { toBudget } from "../config/schema.js";
 import { LOCAL_OWNER } from "../core/directory.js";
 import type { Runtime } from "../core/protocol.js";
 import type { Budget, Session, SessionSpec } from "../core/session.js";
+import type { Token } from "../core/token.js";
 import { DuetError, isRefusal } from "../errors.js";
 import { readAdditionalContext } from "../flow/additional-context.js";
 import { envelopesOf, type GivenInputs, requireInputs } from "../flow/declared-inputs.js";
@@ -41,7 +42,7 @@ type GivenFields = Pick<SessionSpec, (typeof AS_GIVEN)[number]>;
 export interface Admission extends Partial<Grant>, GivenFields, Pick<SessionSpec, "dryRun" | "evaluation"> {
   user: string;
   /** The caller's own GitLab token, which the session then acts with. */
-  token?: string;
+  token?: Token;
   /** The project or group to run in. Only the local owner may leave it out. */
   place?: Place;
   run: Selector;

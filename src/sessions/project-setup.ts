@@ -3,6 +3,7 @@ import type { Config } from "../config/index.js";
 import { decodeText } from "../config/yaml-file.js";
 import type { Container, Project } from "../core/directory.js";
 import type { ProjectSetup, SessionSpec } from "../core/session.js";
+import type { Token } from "../core/token.js";
 import { type Checkout, workplaceOf } from "../core/workplace.js";
 import { DuetError } from "../errors.js";
 import { AGENT_CONFIG_PATH, checkAgentConfig, NO_AGENT_CONFIG, NOT_HONOURED } from "../flow/agent-config.js";
@@ -27,7 +28,7 @@ export function isOnGitLab({ gitlab }: Config, container: Container): boolean {
 export async function setupAtStart(
   config: Config,
   spec: SessionSpec,
-  token: string | undefined,
+  token: Token | undefined,
 ): Promise<ProjectSetup | undefined> {
   const place = workplaceOf(spec);
   if (place.kind !== "checkout") return undefined;
@@ -43,7 +44,7 @@ export async function setupAtStart(
 export async function readProjectSetup(
   config: Config,
   checkout: Checkout,
-  token: string | undefined,
+  token: Token | undefined,
   signal: AbortSignal,
 ): Promise<ProjectSetup> {
   return setupOf(await fetchFile(config, checkout, token, signal));
@@ -53,7 +54,7 @@ export async function readProjectSetup(
 async function fetchFile(
   config: Config,
   { project, url }: Checkout,
-  ownToken: string | undefined,
+  ownToken: Token | undefined,
   signal: AbortSignal,
 ): Promise<DefaultBranchFile> {
   const { gitlab, dataDir } = config;

@@ -1,5 +1,5 @@
 import { Access } from "../access/index.js";
-import { TokenVault } from "../access/secrets.js";
+import { TokenVault } from "../access/vault.js";
 import { compilerFor } from "../catalog/compile.js";
 import type { CatalogContext } from "../catalog/context.js";
 import { prepareDataDir } from "../config/data-dir.js";
@@ -44,7 +44,7 @@ export async function servicesFor(config: Config, ownTools?: readonly Tool[]): P
     access: new Access(config),
     compiler,
     tools,
-    vault: new TokenVault(config, store.tokens),
+    vault: new TokenVault(config, store),
     secrets: secretsOf(config),
   };
 }

@@ -17,6 +17,7 @@ import { OpenSessions } from "./open-sessions.js";
 import { OpenedMergeRequests } from "./opened-merge-requests.js";
 import { RequestStore } from "./requests.js";
 import { SessionStore } from "./sessions.js";
+import { SignInStore } from "./sign-ins.js";
 import { Spending } from "./spending.js";
 import { StartRates } from "./start-rates.js";
 import { Stops } from "./stops.js";
@@ -39,6 +40,7 @@ export interface Store {
   audit: AuditStore;
   spending: Spending;
   startRates: StartRates;
+  signIns: SignInStore;
   leases: Leases;
   inbox: Inbox;
   triggerRuns: TriggerRuns;
@@ -85,6 +87,7 @@ function storeOn(database: Database, id: string): Store {
     openedMergeRequests: new OpenedMergeRequests(database),
     spending: new Spending(database),
     startRates: new StartRates(database),
+    signIns: new SignInStore(database),
     leases: new Leases(database),
     snapshots: new Attachments(database, "checkout"),
     tokens: new Attachments(database, "token"),

@@ -5,6 +5,7 @@ import type { Database } from "./database.js";
 import { addEvaluations } from "./evaluation-migration.js";
 import { addMcpRecords } from "./mcp-migration.js";
 import type { Tables } from "./schema.js";
+import { addSignIns } from "./sign-in-migration.js";
 import { addSpending } from "./spending-migration.js";
 import { addRunsAndStops } from "./stops-migration.js";
 import { replaceBacklog } from "./trigger-migration.js";
@@ -168,6 +169,7 @@ const MIGRATIONS: readonly Migration[] = [
   addAnswers,
   addSpending,
   addRunsAndStops,
+  addSignIns,
 ];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;

@@ -128,5 +128,7 @@ export interface Tables {
   unsent_stops: { session_id: number; workflow_id: string; first_run_id: string | null };
   leases: { key: string; holder: string; expires_at: number };
   lease_shares: { key: string; sharer: string; holder: string; expires_at: number };
+  sign_ins: { id: string; username: string; token: Uint8Array | null; grant_id: string | null; expires_at: number };
+  grants: { id: string; tokens: Uint8Array };
   settings: { key: string; value: string };
 }

@@ -17,9 +17,13 @@ export class TurnJournal {
     readonly visit: Entry<"entered">,
     readonly thread: Thread,
     readonly shared: SharedState,
-    /** Values to hide in whatever is journaled. */
-    readonly secrets: readonly string[],
+    private readonly currentSecrets: () => readonly string[],
   ) {}
+
+  /** Values to hide in whatever is journaled. A token that is renewed during the turn adds one. */
+  get secrets(): readonly string[] {
+    return this.currentSecrets();
+  }
 
   /** Appends entries to this turn's thread, except for those that name another thread. */
   async append(bodies: readonly (EntryBody | NewEntry)[], effects: Effects = {}): Promise<Entry[]> {

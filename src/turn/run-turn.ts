@@ -2,6 +2,7 @@ import type { Entry } from "../core/entries.js";
 import { ModelError } from "../core/model.js";
 import type { TurnEnd, TurnInput } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
+import { secretsWith } from "../core/token.js";
 import { classify } from "../error-codes.js";
 import { DuetError, relayed } from "../errors.js";
 import type { Component, Flow } from "../flow/types.js";
@@ -64,7 +65,7 @@ async function runClaimed(
   if (left) return endOf(left, visit);
 
   const token = config.gitlab && (await services.vault.token(session.id));
-  const secrets = token ? [...services.secrets, token] : services.secrets;
+  const secrets = secretsWith(services.secrets, token);
   const journal = new TurnJournal(store.journal, claim, visit, thread, shared, secrets);
   const { signal } = control;
   const access: SessionAccess = {

@@ -1,4 +1,5 @@
 import type { Session } from "../core/session.js";
+import type { Token } from "../core/token.js";
 import type { Identity } from "../sessions/authorize.js";
 import type { Services } from "../sessions/services.js";
 import type { Host } from "./host.js";
@@ -10,7 +11,7 @@ export interface SessionAccess {
   session: Session;
   identity: Identity;
   /** The owner's own GitLab token, if they signed in with one. */
-  token: string | undefined;
+  token: Token | undefined;
   services: Services;
   host: Pick<Host, "checkouts" | "hidden" | "mcp" | "temporal" | "temporalUrls" | "telemetry">;
   journal: TurnJournal;

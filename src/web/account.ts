@@ -3,6 +3,7 @@ import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import { Api, connectRemote, type RemoteAccount } from "../api/remote.js";
 import { DuetError } from "../errors.js";
+import { clearDrafts } from "./drafts.js";
 import { ROOT } from "./router.js";
 
 const STORED_KEY = `duet:key:${ROOT.pathname}`;
@@ -15,7 +16,10 @@ export function useAccount(): RemoteAccount {
 }
 
 export async function signIn(token: string): Promise<void> {
-  const { key } = await new Api(ROOT.href, token).post<{ key: string }>("sign-in");
+  await keepKey((await new Api(ROOT.href, token).post<{ key: string }>("sign-in")).key);
+}
+
+export async function keepKey(key: string): Promise<void> {
   // The new key is tried at once. If the browser dropped the cookie, the sign-in fails here, where the page can explain
   // why.
   await connectRemote(ROOT.href, key).catch((error: unknown) => {
@@ -27,16 +31,16 @@ export async function signIn(token: string): Promise<void> {
   recheckAccount();
 }
 
+/** Leaves nothing in this browser, and then ends the sign-in on the server. */
 export async function signOut(): Promise<void> {
   const key = localStorage.getItem(STORED_KEY) ?? "";
   localStorage.removeItem(STORED_KEY);
-  sessionStorage.clear();
-  try {
-    await new Api(ROOT.href, key).post("sign-out");
-  } catch {
-    // A cookie that stays behind is harmless, because it cannot be used without the key.
-  }
-  recheckAccount();
+  clearDrafts();
+  const problem = await new Api(ROOT.href, key).post("sign-out").then(
+    () => undefined,
+    () => "This browser is signed out, but the server did not answer. It keeps the sign-in until that expires.",
+  );
+  dispatchEvent(new CustomEvent(CHANGED, { detail: problem }));
 }
 
 /** Resolves to the signed-in account, or to null if there is none. */
@@ -49,13 +53,18 @@ export async function currentAccount(): Promise<RemoteAccount | null> {
 }
 
 export function recheckAccount(): void {
-  dispatchEvent(new Event(CHANGED));
+  dispatchEvent(new CustomEvent(CHANGED));
 }
 
-/** Calls the listener when this tab or another one signs in or out. Returns a function that stops listening. */
-export function onAccountChange(listener: () => void): () => void {
+/**
+ * Calls the listener when this tab or another one signs in or out, with what went wrong if anything did. Returns a
+ * function that stops listening.
+ */
+export function onAccountChange(listener: (problem?: string) => void): () => void {
   const stop = new AbortController();
-  addEventListener(CHANGED, listener, { signal: stop.signal });
+  addEventListener(CHANGED, (event) => listener((event as CustomEvent).detail ?? undefined), { signal: stop.signal });
+  // A page that the Back button restores from memory has missed whatever happened while it was away.
+  addEventListener("pageshow", ({ persisted }) => persisted && listener(), { signal: stop.signal });
   addEventListener("storage", ({ key }) => (key ?? STORED_KEY) === STORED_KEY && listener(), { signal: stop.signal });
   return () => stop.abort();
 }

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../errors.js";
 import { AccountContext, currentAccount, onAccountChange, signOut, useAccount } from "./account.js";
 import { ItemPage } from "./catalog/item.js";
@@ -16,11 +16,13 @@ import { QuotaBanner } from "./usage/quotas.js";
 
 const SECTIONS = { sessions: "Sessions", catalog: "Catalog", usage: "Usage" };
 
-export function App(): VNode {
-  const [changes, setChanges] = useState(0);
-  useEffect(() => onAccountChange(() => setChanges((count) => count + 1)), []);
-  const { value: account, failure } = useLoad(currentAccount, [changes]);
-  if (account === null) return <SignInPage />;
+/** `problem` is why the sign-in with GitLab that this tab has just come back from failed. */
+export function App({ problem }: { problem?: string }): VNode {
+  // Each change is a new object, which has the account loaded again.
+  const [change, setChange] = useState({ problem });
+  useLayoutEffect(() => onAccountChange((problem) => setChange({ problem })), []);
+  const { value: account, failure } = useLoad(currentAccount, [change]);
+  if (account === null) return <SignInPage earlier={change.problem} />;
   if (!account) {
     return (
       <main>

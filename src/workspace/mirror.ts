@@ -3,11 +3,12 @@ import { existsSync } from "node:fs";
 import { mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { DuetError, messageOf } from "../errors.js";
-import { executeGit, type Git, hostGit, linesOf, orNothing, succeeded } from "./git.js";
+import { usingToken } from "../core/token.js";
+import { codeOf, DuetError, messageOf } from "../errors.js";
+import { executeGit, type Git, hostGit, linesOf, orNothing, printed, succeeded } from "./git.js";
 import { withLock } from "./lock.js";
 import type { Exit } from "./process.js";
-import { type Connection, connect, explainRefusal, type Repository } from "./remote.js";
+import { type Connection, connect, explainRefusal, isRefusal, type Repository } from "./remote.js";
 
 /** What a push takes from a checkout. */
 export interface Delivery {
@@ -19,6 +20,8 @@ export interface Delivery {
   args: readonly string[];
 }
 
+type EnvKind = Exclude<keyof Connection, "url">;
+
 /** The waits before a fetch is tried again. They are fixed, because git does not report a `Retry-After` header. */
 const RETRY_MS = [1000, 4000];
 const TEMPORARY_FAILURE =
@@ -28,16 +31,14 @@ const TEMPORARY_FAILURE =
 export class Mirror {
   readonly path: string;
   readonly url: string;
-  private readonly connection: Connection;
   private readonly git: Git;
 
   constructor(
     directory: string,
-    repository: Repository,
+    private readonly repository: Repository,
     private readonly signal: AbortSignal,
   ) {
-    this.connection = connect(repository);
-    this.url = this.connection.url;
+    this.url = connect(repository.url).url;
     this.path = join(directory, `${createHash("sha256").update(this.url).digest("hex").slice(0, 24)}.git`);
     this.git = this.gitIn(this.path);
   }
@@ -47,7 +48,7 @@ export class Mirror {
     await this.download(async () => {
       if (!existsSync(this.path)) return this.clone();
       await this.removeAbandonedLocks();
-      await this.git([
+      await this.remoteGit([
         "fetch",
         "--quiet",
         "--prune",
@@ -55,7 +56,7 @@ export class Mirror {
         "+refs/heads/*:refs/heads/*",
         "+refs/tags/*:refs/tags/*",
       ]);
-      const remoteHead = await this.git(["ls-remote", "--symref", this.url, "HEAD"]);
+      const remoteHead = await this.remoteGit(["ls-remote", "--symref", this.url, "HEAD"]);
       const defaultBranch = /^ref: (refs\/heads\/[^\t\n]+)\tHEAD$/m.exec(remoteHead)?.[1];
       if (defaultBranch) await this.git(["symbolic-ref", "HEAD", defaultBranch]);
     });
@@ -65,20 +66,20 @@ export class Mirror {
   async obtain(commits: readonly string[]): Promise<void> {
     for (const commit of commits) {
       if (await this.resolve(`${commit}^{commit}`)) continue;
-      await this.download(() => this.git(["fetch", "--quiet", this.url, `${commit}:refs/kept/${commit}`]));
+      await this.download(() => this.remoteGit(["fetch", "--quiet", this.url, `${commit}:refs/kept/${commit}`]));
     }
   }
 
   /** Fetches a ref that is neither a branch nor a tag. Resolves to its commit, or to nothing if the remote lacks it. */
   async fetchRef(ref: string): Promise<string | undefined> {
     // Git fails on a missing ref that is named exactly, and not on a pattern that matches nothing.
-    await this.download(() => this.git(["fetch", "--quiet", "--prune", this.url, `+${ref}*:${ref}*`]));
+    await this.download(() => this.remoteGit(["fetch", "--quiet", "--prune", this.url, `+${ref}*:${ref}*`]));
     return this.resolve(ref);
   }
 
   /** Downloads the LFS objects that the commits' files point at. Git-lfs needs no lock of Duet's for that. */
   async fetchLargeFiles(commits: readonly string[]): Promise<void> {
-    if (commits.length > 0) await this.gitIn(this.path, this.connection.lfsEnv)(["lfs", "fetch", "origin", ...commits]);
+    if (commits.length > 0) await this.remoteGit(["lfs", "fetch", "origin", ...commits], "lfsEnv");
   }
 
   /** One commit and its files, without its history, as a git pack. */
@@ -118,8 +119,10 @@ export class Mirror {
   /** Pushes from a new repository in `scratch`, so that no hook or setting that a command wrote applies. */
   async push({ objects, lfs, args }: Delivery, scratch: string, seconds: number): Promise<Exit> {
     const cwd = await mkdtemp(join(scratch, "push-"));
-    const send = async (env: NodeJS.ProcessEnv, words: string[]): Promise<Exit> => {
-      const exit = await executeGit({ cwd, env: { ...env, GIT_DIR: cwd }, signal: this.signal }, words, { seconds });
+    const send = async (kind: EnvKind, words: string[]): Promise<Exit> => {
+      const exit = await this.signedIn(kind, (env) =>
+        executeGit({ cwd, env: { ...env, GIT_DIR: cwd }, signal: this.signal }, words, { seconds }),
+      );
       return { ...exit, stderr: explainRefusal(exit.stderr, "write_repository") };
     };
     try {
@@ -130,10 +133,10 @@ export class Mirror {
       if (lfs.oids.length > 0) {
         await lfs.copyTo(cwd);
         const upload = ["-c", `remote.origin.url=${this.url}`, "lfs", "push", "--object-id", "origin", ...lfs.oids];
-        const exit = await send(this.connection.lfsEnv, upload);
+        const exit = await send("lfsEnv", upload);
         if (exit.code !== 0) return exit;
       }
-      return await send(this.connection.env, ["push", this.url, ...args]);
+      return await send("env", ["push", this.url, ...args]);
     } finally {
       await rm(cwd, { recursive: true, force: true });
     }
@@ -144,8 +147,9 @@ export class Mirror {
     await rm(partial, { recursive: true, force: true });
     // Checkouts may still borrow objects that no branch leads to, so none is ever pruned.
     const settings = ["--config=gc.pruneExpire=never", "--config=gc.autoDetach=false"];
-    const git = hostGit({ cwd: dirname(this.path), env: this.connection.env, signal: this.signal });
-    await git(["clone", "--quiet", "--bare", "--no-local", "--template=", ...settings, "--", this.url, partial]);
+    const args = ["clone", "--quiet", "--bare", "--no-local", "--template=", ...settings, "--", this.url, partial];
+    const cwd = dirname(this.path);
+    succeeded(await this.signedIn("env", (env) => executeGit({ cwd, env, signal: this.signal }, args)));
     await rename(partial, this.path);
   }
 
@@ -163,6 +167,8 @@ export class Mirror {
         return;
       } catch (error) {
         this.signal.throwIfAborted();
+        // The trouble is then with renewing the token, and not with the repository.
+        if (["sign_in_ended", "directory_unavailable"].includes(codeOf(error))) throw error;
         const cause = explainRefusal(messageOf(error), "read_repository");
         const wait = TEMPORARY_FAILURE.test(cause) ? RETRY_MS[failures] : undefined;
         if (!wait) throw new DuetError("repository_unavailable", `Could not fetch ${this.url}: ${cause}`);
@@ -171,8 +177,25 @@ export class Mirror {
     }
   }
 
-  private gitIn(directory: string, env = this.connection.env): Git {
-    return hostGit({ cwd: directory, env: { ...env, GIT_DIR: directory }, signal: this.signal });
+  private gitIn(directory: string): Git {
+    return hostGit({ cwd: directory, env: { GIT_DIR: directory }, signal: this.signal });
+  }
+
+  /** Runs git in the mirror, for a command that reaches the remote. */
+  private async remoteGit(args: readonly string[], kind: EnvKind = "env"): Promise<string> {
+    const run = (env: NodeJS.ProcessEnv): Promise<Exit> =>
+      executeGit({ cwd: this.path, env: { ...env, GIT_DIR: this.path }, signal: this.signal }, args);
+    return printed(await this.signedIn(kind, run));
+  }
+
+  /** Gives `run` an environment with the token as it is now, since a session can outlast many. */
+  private signedIn(kind: EnvKind, run: (env: NodeJS.ProcessEnv) => Promise<Exit>): Promise<Exit> {
+    const { url, token } = this.repository;
+    return usingToken(
+      token,
+      (text) => run(connect(url, text)[kind]),
+      ({ result }) => result !== undefined && result.code !== 0 && isRefusal(result.stderr),
+    );
   }
 
   private async bytesOf(args: readonly string[], input?: string): Promise<Buffer> {

@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import type { Token } from "../core/token.js";
 
 export interface Repository {
   /** HTTP(S), or a path on this machine. */
   url: string;
-  token?: string;
+  token?: Token;
 }
 
 /** How git outside the sandbox reaches a repository. */
@@ -17,7 +18,7 @@ export interface Connection {
 }
 
 /** The token travels in git's environment, as a header for one URL. It is not on disk, in argv or sent after a redirect. */
-export function connect({ url, token }: Repository): Connection {
+export function connect(url: string, token?: string): Connection {
   if (!/^https?:\/\//i.test(url)) {
     const local = url.startsWith("file://") ? url : resolve(url);
     const lfsUrl = url.startsWith("file://") ? url : pathToFileURL(local).href;
@@ -43,9 +44,16 @@ export function connect({ url, token }: Repository): Connection {
 }
 
 /** After a 401, git goes on to ask for a user name, and reports only that it may not. */
+const REFUSED = /^fatal: could not read Username.*/m;
+
+/** Whether git or git-lfs says that the remote refused its token. */
+export function isRefusal(message: string): boolean {
+  return REFUSED.test(message) || /Git credentials for \S+ not found|returned error: 401|HTTP 401/.test(message);
+}
+
 export function explainRefusal(message: string, scope: string): string {
   return message.replace(
-    /^fatal: could not read Username.*/m,
+    REFUSED,
     `GitLab answered 401: it refused the token, or none is set. A token needs the scope api or ${scope}.`,
   );
 }

@@ -8,6 +8,7 @@ import { gitHttp } from "./git-http.js";
 import { graphql } from "./graphql/index.js";
 import { jobPages } from "./job-pages.js";
 import { lfs } from "./lfs.js";
+import { oauth } from "./oauth.js";
 import { Refusal } from "./refusal.js";
 import type { Env } from "./rest/call.js";
 import { rest } from "./rest/index.js";
@@ -18,6 +19,7 @@ import type { State } from "./state.js";
 export const app = new Hono<Env>()
   .route("/api/v4", rest)
   .route("/api/graphql", graphql)
+  .route("/", oauth)
   .route("/", jobPages)
   .route("/", gitHttp)
   .route("/", lfs)
@@ -32,7 +34,8 @@ export async function listen(state: State, requests: RecordedRequest[], faults: 
   const answer = async (request: Request, outgoing: ServerResponse): Promise<Response> => {
     const { pathname, searchParams } = new URL(request.url);
     const token = tokenOf(request.headers) ?? searchParams.get("private_token") ?? undefined;
-    const user = state.users.find((candidate) => candidate.token === token);
+    const issued = state.oauth.accessible(token);
+    const user = issued?.user ?? state.users.find((candidate) => candidate.token === token);
     const params = await readParams(request);
     const headers = Object.fromEntries(request.headers);
     const record: RecordedRequest = {
@@ -46,7 +49,7 @@ export async function listen(state: State, requests: RecordedRequest[], faults: 
 
     const carryOut = async (): Promise<Response> =>
       params
-        ? app.fetch(request, { state, user, params, badToken: token !== undefined && !user })
+        ? app.fetch(request, { state, user, scopes: issued?.scopes, params, badToken: token !== undefined && !user })
         : Response.json({ error: "Invalid JSON format" }, { status: 400 });
     const fault = faults.take(record);
     if (fault?.accepted) await carryOut();

@@ -1,5 +1,6 @@
 import { isWithin } from "../../core/directory.js";
 import type { Container, Group, Issuable, Label, Note, Pipeline, Project, User } from "./model.js";
+import { OAuthProvider } from "./oauth-provider.js";
 import { RateLimits } from "./rate-limits.js";
 import type { Release } from "./release.js";
 import { Webhooks } from "./webhooks.js";
@@ -24,6 +25,7 @@ export class State {
   readonly projects: Project[] = [];
   readonly quickActions: QuickAction[] = [];
   readonly webhooks = new Webhooks(this);
+  readonly oauth = new OAuthProvider();
   readonly rateLimits = new RateLimits();
   // Ids start far from iids, so that a client which confuses the two gets a 404.
   private readonly lastIds = new Map([

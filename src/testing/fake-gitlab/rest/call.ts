@@ -8,7 +8,8 @@ import type { State } from "../state.js";
 import { integer, optional, type Params } from "./params.js";
 
 export interface Env {
-  Bindings: { state: State; user: Viewer; badToken: boolean; params: Params };
+  /** `scopes` are those of an OAuth token. Any other token has the scopes of its user. */
+  Bindings: { state: State; user: Viewer; scopes?: string[]; badToken: boolean; params: Params };
 }
 
 export type Call = Context<Env>;

@@ -20,7 +20,7 @@ export function authenticate(c: Call, scopes: string[] | "any"): void {
   // Basic authentication is for git alone.
   if (badToken || /^basic /i.test(c.req.header("Authorization") ?? "")) unauthorized();
   if (user?.blocked) forbidden("Your account has been blocked.");
-  if (!user || scopes === "any" || scopes.some((scope) => user.scopes.includes(scope))) return;
+  if (!user || scopes === "any" || scopes.some((scope) => (c.env.scopes ?? user.scopes).includes(scope))) return;
   throw new Refusal(403, {
     error: "insufficient_scope",
     error_description: "The request requires higher privileges than provided by the access token.",
