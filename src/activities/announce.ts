@@ -12,3 +12,15 @@ export async function announce(host: Host, session: Session, asked: string[] = [
   await signalSessionChange(host, session);
   await startNotifications(host, session, asked);
 }
+
+/** Announces a session's saved ending, and records it in the logs, metrics and traces. */
+export async function announceEnding(host: Host, session: Session): Promise<void> {
+  await announce(host, session);
+  host.telemetry.record({
+    kind: "session",
+    session,
+    parent: session.parentId === undefined ? undefined : await host.services.store.sessions.find(session.parentId),
+    ms: Math.max(0, Date.now() - session.createdAt),
+    error: session.status === "failed" ? session.error?.code : undefined,
+  });
+}

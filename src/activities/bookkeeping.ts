@@ -3,7 +3,7 @@ import { type Accepted, type Activities, type Ending, parseRequestId, type Quest
 import { tellWorkflow } from "../sessions/answer.js";
 import { sendStops } from "../sessions/stop.js";
 import type { Host } from "../turn/host.js";
-import { announce } from "./announce.js";
+import { announce, announceEnding } from "./announce.js";
 import { isOwn } from "./own-session.js";
 
 /** The answer is cut in the workflow's result, because Temporal's history holds that twice. The store has all of it. */
@@ -53,14 +53,7 @@ export async function finish(host: Host, id: number, ending: Ending): ReturnType
   const found = await store.sessions.get(id);
   if (!isOwn(found)) return { id, status: ending.status, answer: null, running: [] };
   const session = await store.sessions.end(found, ending.status, ending.error);
-  await announce(host, session);
-  host.telemetry.record({
-    kind: "session",
-    session,
-    parent: session.parentId === undefined ? undefined : await store.sessions.find(session.parentId),
-    ms: Math.max(0, Date.now() - session.createdAt),
-    error: session.status === "failed" ? session.error?.code : undefined,
-  });
+  await announceEnding(host, session);
   if (session.status === "stopped") await sendStops(store, host.temporal);
   return {
     id,

@@ -1,9 +1,8 @@
 import type { Session } from "../core/session.js";
 import type { SweepActivities } from "../core/sweep-protocol.js";
 import { sweep, sweepPage } from "../sessions/liveness.js";
-import { log } from "../telemetry/log.js";
 import type { Host } from "../turn/host.js";
-import { announce } from "./announce.js";
+import { announceEnding } from "./announce.js";
 import { reporting } from "./failures.js";
 
 const CHILDREN_WATCHED = 200;
@@ -11,11 +10,7 @@ const CHILDREN_WATCHED = 200;
 export function createSweepActivities(host: Host): SweepActivities {
   const { services, temporal } = host;
   const { store } = services;
-
-  async function onEnded(session: Session): Promise<void> {
-    log("info", "Session swept", { session_id: session.id, status: session.status, code: session.error?.code });
-    await announce(host, session);
-  }
+  const onEnded = (session: Session): Promise<void> => announceEnding(host, session);
 
   return {
     sweepChains: (sessionIds) =>

@@ -9,6 +9,8 @@ export const SWEEP_SIGNAL = "sweep";
 export interface LastChanges {
   session: number;
   child: number;
+  /** A child is running, though it may have been silent for long, as in a slow command. */
+  childRuns?: boolean;
 }
 
 export interface SweepActivities {

@@ -26,7 +26,9 @@ export class OpenSessions {
       .select(({ fn }) => fn.max<number | null>("updated_at").as("at"))
       .where("status", "in", OPEN);
     const session = await open.executeTakeFirst();
-    const child = await open.where("parent_id", "is not", null).executeTakeFirst();
-    return { session: session?.at ?? 0, child: child?.at ?? 0 };
+    const children = open.where("parent_id", "is not", null);
+    const child = await children.executeTakeFirst();
+    const running = await children.where("status", "=", "running").executeTakeFirst();
+    return { session: session?.at ?? 0, child: child?.at ?? 0, childRuns: Boolean(running?.at) };
   }
 }

@@ -63,7 +63,7 @@ async function sweep(pace: Pace, sessionIds: number[]): Promise<void> {
     for (let before = await sweepPage(null); before !== null; before = await sweepPage(before)) pages++;
     pace.nextPassAt = Date.now() + pages * REST_PER_PAGE_MS;
   }
-  const longest = changes.session > pace.seen.session ? WAIT_MS.busy : WAIT_MS.idle;
+  const longest = changes.childRuns || changes.session > pace.seen.session ? WAIT_MS.busy : WAIT_MS.idle;
   pace.waitMs = changes.child > pace.seen.child ? WAIT_MS.chains : Math.min(2 * pace.waitMs, longest);
   pace.seen = changes;
 }
