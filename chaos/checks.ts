@@ -18,6 +18,8 @@ export interface Evidence {
   modelCalls: string[];
   /** A sentence for each time that a process ended by itself. */
   crashes: string[];
+  /** A sentence for each thing that a fault saw go wrong while it struck. */
+  breaches: string[];
 }
 
 /** Each yields a sentence for every breach that it finds. */
@@ -30,8 +32,10 @@ export const CHECKS = {
       if (ENDED.includes(status) && (!promised || (error?.code ?? status) === expected)) continue;
       yield `Session ${id} (${goal}) is ${status}. ${error?.message ?? ""}`;
     }
-    for (const { id, entries } of sessions) {
-      for (const { code, text } of entries.filter(is("result"))) {
+    for (const { id, goal, entries } of sessions) {
+      for (const { code, text, call } of entries.filter(is("result"))) {
+        // The hostile session's second call has a URL that has to be refused.
+        if (goal.startsWith("hostile") && call.endsWith(".1")) continue;
         if (code && !/^(trigger_\w+_exceeded|delegation_refused|outcome_unknown)$/.test(code))
           yield `A fault reached the model of session ${id}, as ${code}: ${text}`;
       }
@@ -75,6 +79,10 @@ export const CHECKS = {
       }
     }
     for (const goal of repeated(sessions.map((one) => one.goal))) yield `"${goal}" was started twice.`;
+  },
+
+  *"stops hold, endings reach descendants, and only an outage fails a request"({ breaches }) {
+    yield* breaches;
   },
 
   *"no process ends by itself"({ crashes }) {

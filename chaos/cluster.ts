@@ -3,6 +3,9 @@ import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { Client, Connection } from "@temporalio/client";
+import { connect, type Duet } from "../src/client.js";
+import { openStore, type Store } from "../src/store/index.js";
 import { type DevServer, startDevServer } from "../src/temporal/dev-server.js";
 import { temporalExecutable } from "../src/temporal/executable.js";
 import { addressOf, choosePorts } from "../src/temporal/ports.js";
@@ -11,6 +14,9 @@ import { Wire } from "./wire.js";
 
 const DUET = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 const START_ATTEMPTS = 30;
+
+/** A namespace on the same server, which has none of the workflows. */
+export const OTHER_NAMESPACE = "other";
 
 export type StoreKind = "postgres" | "sqlite";
 
@@ -39,10 +45,10 @@ export class DuetProcess {
     throw new Error(`${this.name} does not start. See ${this.name}.log.`);
   }
 
-  async kill(): Promise<void> {
+  async kill(signal: NodeJS.Signals = "SIGKILL"): Promise<void> {
     const child = this.#child;
     this.#child = undefined;
-    child?.kill("SIGKILL");
+    child?.kill(signal);
     await this.#exited;
   }
 
@@ -85,8 +91,14 @@ export interface Cluster {
   workers: DuetProcess[];
   /** The way to PostgreSQL. With SQLite there is none. */
   database?: Wire;
+  /** What a program needs to open the installation. Its way to the database is never cut. */
+  settings: { env: NodeJS.ProcessEnv; dataDir: string };
+  /** The installation, its store and its Temporal, each opened in this process. */
+  operator: Duet;
+  store: Store;
+  temporal: Client;
   /** Kills Temporal, and starts it again on the same files. */
-  restartTemporal(downMs: number): Promise<void>;
+  restartTemporal(whileDown: () => Promise<void>): Promise<void>;
 }
 
 /** Starts Temporal, the database, a server and two workers in the current directory. `defer` takes each one's end. */
@@ -104,11 +116,17 @@ export async function startCluster(
   };
   defer(() => temporal.stop());
   await startTemporal();
+  const connection = await Connection.connect({ address: addressOf(ports.grpc) });
+  defer(() => connection.close());
+  const workflowExecutionRetentionPeriod = { seconds: 86_400 as never };
+  await connection.workflowService.registerNamespace({ namespace: OTHER_NAMESPACE, workflowExecutionRetentionPeriod });
 
   let database: Wire | undefined;
+  let databaseUrl: string | undefined;
   if (store === "postgres") {
     const postgres = await startPostgres();
     defer(postgres.stop);
+    databaseUrl = postgres.url;
     database = await Wire.to(postgres.url);
     defer(() => database?.close());
   }
@@ -132,15 +150,22 @@ export async function startCluster(
     start("server", "serve", "--port", `${port}`),
     ...["worker-1", "worker-2"].map((name) => start(name, "worker", "--runtime", "workhorse")),
   ]);
+  const own = { env: { ...env, DUET_DATABASE_URL: databaseUrl }, dataDir: ".duet" };
+  const operator = await connect(own);
+  const ownStore = await openStore({ url: databaseUrl, dataDir: own.dataDir });
+  defer(() => Promise.all([operator.close(), ownStore.close()]));
   return {
+    settings: own,
+    operator,
+    store: ownStore,
+    temporal: new Client({ connection }),
     url: `http://${addressOf(port)}`,
     server,
     workers,
     database,
-    async restartTemporal(downMs) {
+    async restartTemporal(whileDown) {
       await temporal.stop();
-      await sleep(downMs);
-      await startTemporal();
+      await whileDown().finally(startTemporal);
     },
   };
 }

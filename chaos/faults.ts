@@ -1,20 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
-import type { Cluster, DuetProcess } from "./cluster.js";
+import * as badInput from "./bad-input.js";
+import type { DuetProcess } from "./cluster.js";
+import * as interruptions from "./interruptions.js";
+import * as outages from "./outages.js";
 import type { Random } from "./random.js";
-import { HEARTBEAT_MS } from "./workload.js";
+import { Breach, type Scene } from "./scene.js";
+import type { Kind } from "./workload.js";
 
-const WORKERS = ["kill worker", "freeze worker"] as const;
-const KINDS = [...WORKERS, "kill server", "kill Temporal", "lose database"] as const;
-/** How many faults may be under way at once, each on a different target. */
-const AT_ONCE = 2;
-/** How long a fault waits for the write that it would like to interrupt. */
-const AIM_MS = 2500;
-const SQLITE_BUSY_MS = 5000;
+/** How many faults may be under way at once, and how many of those may take a process or the database away. */
+const AT_ONCE = 4;
+const OUTAGES_AT_ONCE = 2;
 
 export interface Fault {
-  kind: (typeof KINDS)[number];
-  worker: number;
+  kind: keyof typeof KINDS;
+  /** Chooses between two workers, or two ways to strike. */
+  coin: boolean;
+  /** The kind of session that it would like to hit. */
+  victim: Kind;
   afterMs: number;
   forMs: number;
 }
@@ -22,74 +24,93 @@ export interface Fault {
 export interface Struck extends Fault {
   /** It came between a write, to GitLab or to the database, and that write's answer. */
   midWrite: boolean;
+  /** What Duet did wrong under its eyes. */
+  breach?: string;
 }
 
-/** The first faults are one of each kind, so that a short run has them all. */
+interface FaultKind {
+  /** Its share of a hundred faults. The kinds that restart a process cost the most, and are the rarest. */
+  weight: number;
+  /** The part that it needs for itself. */
+  takes?: "worker" | "server" | "Temporal" | "database";
+  /** Resolves to true if it interrupted a write. */
+  strike(scene: Scene, fault: Omit<Fault, "kind">, worker: DuetProcess): Promise<unknown>;
+}
+
+const KINDS = {
+  "kill worker": { weight: 5, takes: "worker", strike: (_, __, worker) => outages.killWorker(worker) },
+  "freeze worker": { weight: 4, takes: "worker", strike: (_, { forMs }, one) => outages.freezeWorker(one, forMs) },
+  "kill server": { weight: 2, takes: "server", strike: outages.killServer },
+  "kill Temporal": {
+    weight: 1,
+    takes: "Temporal",
+    strike: (scene, { forMs }) => outages.killTemporal(scene, () => sleep(forMs)),
+  },
+  "lose database": { weight: 3, takes: "database", strike: (scene, { forMs }) => outages.loseDatabase(scene, forMs) },
+  "exit worker": { weight: 1, takes: "worker", strike: (scene, _, worker) => outages.exitWorker(scene, worker) },
+  "stop with Temporal away": { weight: 2, takes: "Temporal", strike: outages.stopWithTemporalAway },
+  stop: { weight: 16, strike: (scene, { victim }) => interruptions.stopAndRetry(scene, victim) },
+  "answer and stop": { weight: 12, strike: interruptions.answerStopAndRetry },
+  cancel: { weight: 12, strike: (scene, { victim }) => interruptions.endInTemporal(scene, "cancel", victim) },
+  terminate: { weight: 12, strike: (scene, { victim }) => interruptions.endInTemporal(scene, "terminate", victim) },
+  "retry a parent": { weight: 5, strike: interruptions.failAndRetryParent },
+  "reuse an id": { weight: 6, strike: (scene, { coin }) => interruptions.reuseWorkflowId(scene, coin) },
+  // These two write to the store from this process, which would wait for a lock that it holds itself.
+  "wrong Temporal": {
+    weight: 5,
+    takes: "database",
+    strike: (scene, { coin }) => badInput.readWithWrongTemporal(scene, coin),
+  },
+  "hostile pattern": { weight: 3, takes: "database", strike: badInput.callWithHostilePatterns },
+  "hostile body": { weight: 3, strike: badInput.sendHostileBodies },
+  "unknown encoding": {
+    weight: 8,
+    strike: (scene, { coin }) => badInput.signalInUnknownEncoding(scene, coin ? "input" : "childReport"),
+  },
+} satisfies Record<string, FaultKind>;
+
+/** The first faults are one of each kind, so that a short run has as many kinds as it can. */
 export function planFaults(random: Random, count: number): Fault[] {
+  const kinds = Object.keys(KINDS) as Fault["kind"][];
+  const weighted = kinds.flatMap((kind) => Array.from({ length: KINDS[kind].weight }, () => kind));
   return Array.from({ length: count }, (_, index) => ({
-    kind: KINDS[index] ?? random.pick([...KINDS, ...WORKERS]),
-    worker: random.between(0, 2),
-    afterMs: random.between(0, 2000),
+    kind: kinds[index] ?? random.pick(weighted),
+    coin: random.pick([true, false]),
+    victim: random.pick(["chain", "chain", "team", "talk", "spend"] as const),
+    afterMs: random.between(0, 300),
     forMs: random.between(200, 2000),
   }));
 }
 
 /** Resolves when every fault has struck and all is running again. */
-export async function inflict(
-  cluster: Cluster,
-  plan: readonly Fault[],
-  onStruck: (fault: Struck) => void,
-): Promise<void> {
-  const underWay = new Map<string, Promise<unknown>>();
+export async function inflict(scene: Scene, plan: readonly Fault[], onStruck: (fault: Struck) => void): Promise<void> {
+  const underWay = new Map<Promise<void>, string | undefined>();
   for (const fault of plan) {
-    const target = fault.kind.endsWith("worker") ? `worker ${fault.worker}` : fault.kind;
-    await underWay.get(target);
-    if (underWay.size >= AT_ONCE) await Promise.race(underWay.values());
-    const struck = sleep(fault.afterMs).then(async () => {
-      onStruck({ ...fault, midWrite: await strike(cluster, fault) });
-      underWay.delete(target);
+    const { takes }: FaultKind = KINDS[fault.kind];
+    const worker = scene.cluster.workers[Number(fault.coin)] as DuetProcess;
+    const part = takes === "worker" ? worker.name : takes;
+    const mustWait = (): boolean => {
+      const taken = [...underWay.values()].filter(Boolean);
+      return underWay.size >= AT_ONCE || (!!part && (taken.includes(part) || taken.length >= OUTAGES_AT_ONCE));
+    };
+    while (mustWait()) await Promise.race(underWay.keys());
+    const striking = strike(scene, fault, worker).then((struck) => {
+      underWay.delete(striking);
+      onStruck(struck);
     });
-    struck.catch(() => {});
-    underWay.set(target, struck);
+    striking.catch(() => {});
+    underWay.set(striking, part);
   }
-  await Promise.all(underWay.values());
+  await Promise.all(underWay.keys());
 }
 
-async function strike(cluster: Cluster, { kind, worker, forMs }: Fault): Promise<boolean> {
-  const victim = (kind === "kill server" ? cluster.server : cluster.workers[worker]) as DuetProcess;
-  const after = async (aim: Promise<boolean> | false, blow: () => Promise<void>): Promise<boolean> => {
-    const midWrite = await aim;
-    await blow();
-    return midWrite;
-  };
-  const writing = (): Promise<boolean> => victim.gitlab.sent(/"body"/, AIM_MS);
-  switch (kind) {
-    case "kill worker":
-    case "kill server":
-      return after(writing(), () => victim.kill().then(() => victim.start()));
-    case "freeze worker":
-      return after(writing(), () => victim.freeze(HEARTBEAT_MS + 1000 + forMs));
-    case "kill Temporal":
-      return after(false, () => cluster.restartTemporal(forMs));
-    case "lose database": {
-      const { database } = cluster;
-      if (!database) return after(false, () => lockSqlite(SQLITE_BUSY_MS + forMs));
-      return after(database.sent(/commit/, AIM_MS), () => database.cut(forMs));
-    }
+async function strike(scene: Scene, fault: Fault, worker: DuetProcess): Promise<Struck> {
+  const kind: FaultKind = KINDS[fault.kind];
+  await sleep(fault.afterMs);
+  try {
+    return { ...fault, midWrite: (await kind.strike(scene, fault, worker)) === true };
+  } catch (error) {
+    if (!(error instanceof Breach)) throw error;
+    return { ...fault, midWrite: false, breach: error.message };
   }
-}
-
-/** SQLite has no connection to lose. Its nearest trouble is a lock that is held for longer than Duet waits. */
-async function lockSqlite(ms: number): Promise<void> {
-  const database = new Sqlite(".duet/duet.db", { timeout: 0 });
-  while (!database.inTransaction) {
-    try {
-      database.exec("begin immediate");
-    } catch (error) {
-      if (!(error instanceof Sqlite.SqliteError) || !error.code.startsWith("SQLITE_BUSY")) throw error;
-      await sleep(20);
-    }
-  }
-  await sleep(ms);
-  database.close();
 }

@@ -1,7 +1,6 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { dirname, join } from "node:path";
 import { InvalidArgumentError, Option, program } from "commander";
 import { connectRemote, type RemoteSessions } from "../src/client.js";
 import { startFakeGitLab } from "../src/testing/fake-gitlab/index.js";
@@ -9,11 +8,12 @@ import { startMockModel } from "../test/support/mock-model.js";
 import { CHECKS, type Evidence, type Recorded, writesOf } from "./checks.js";
 import { type StoreKind, startCluster } from "./cluster.js";
 import { inflict, planFaults, type Struck } from "./faults.js";
+import { FaultyModel } from "./model.js";
 import { People } from "./people.js";
 import { Random } from "./random.js";
-import { FILES, PROJECT, reply } from "./workload.js";
+import { Scene } from "./scene.js";
+import { FILES, PROJECT, TOKEN } from "./workload.js";
 
-const TOKEN = "the-chaos-user-token";
 /** How long sessions have to end in, after the last fault. */
 const SETTLE_MS = 180_000;
 
@@ -38,11 +38,13 @@ process.exit(passed ? 0 : 1);
 
 async function run(): Promise<Evidence> {
   process.chdir(dir);
-  mkdirSync("catalog");
-  for (const [name, text] of Object.entries(FILES)) writeFileSync(name, text);
+  for (const [name, text] of Object.entries(FILES)) {
+    mkdirSync(dirname(name), { recursive: true });
+    writeFileSync(name, text);
+  }
 
-  const latency = new Random(seed, "model");
-  const model = await startMockModel((request) => sleep(latency.between(50, 600), reply(request)));
+  const player = new FaultyModel(new Random(seed, "model"));
+  const model = await startMockModel((request) => player.answer(request));
   const gitlab = await startFakeGitLab({
     users: { dev: {}, bot: { bot: true } },
     projects: { [PROJECT.path]: { id: PROJECT.id, members: { dev: "developer", bot: "developer" } } },
@@ -52,12 +54,15 @@ async function run(): Promise<Evidence> {
   const cluster = await startCluster(store, { env, gitlabUrl: gitlab.url }, (end) => endings.push(end));
 
   const { sessions } = await connectRemote(cluster.url, TOKEN);
-  const people = new People(sessions, gitlab, new Random(seed, "people"));
+  const people = new People(sessions, gitlab, cluster.store, new Random(seed, "people"));
+  const scene = new Scene(cluster, people, player);
   const [calm, deadline] = [new AbortController(), new AbortController()];
   const working = people.work(calm.signal, deadline.signal);
-  await inflict(cluster, planFaults(new Random(seed, "faults"), faults), (fault) => {
+  await inflict(scene, planFaults(new Random(seed, "faults"), faults), (fault) => {
     const line = `${struck.push(fault)}. ${fault.kind}${fault.midWrite ? ", during a write" : ""}`;
-    console.log(`${clock()}  ${line} (${people.started.length} sessions started)`);
+    console.log(
+      `${clock()}  ${line} (${people.started.length} sessions started)${fault.breach ? `. ${fault.breach}` : ""}`,
+    );
   });
   calm.abort();
   setTimeout(() => deadline.abort(), SETTLE_MS).unref();
@@ -74,6 +79,7 @@ async function run(): Promise<Evidence> {
       .map(({ body }) => body.replace(/\n.*/s, "")),
     modelCalls: model.requests.map(({ messages }) => messages[0]?.content ?? ""),
     crashes: [cluster.server, ...cluster.workers].flatMap(({ crashes }) => crashes),
+    breaches: [...struck.flatMap(({ breach }) => breach ?? []), ...scene.unexcused],
   };
   writeFileSync("evidence.json", JSON.stringify(evidence, null, 1));
   return evidence;

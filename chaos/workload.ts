@@ -2,13 +2,16 @@ import { agent, definition, delegate, flowItem, human, startFlow, yaml } from ".
 import type { MockReply, MockRequest } from "../test/support/mock-model.js";
 
 export const HEARTBEAT_MS = 3000;
+export const TOKEN = "the-chaos-user-token";
+/** Where the sessions of the flow `hostile` look for files. */
+export const HOSTILE_DIRECTORY = "files";
 export const PROJECT = { id: 11, path: "acme/app" };
 
 /** Each is tried, and must be refused, one past its limit. */
 export const LIMITS = { depth: 2, children: 5, delegations: 3, modelCalls: 4 };
 
 /** The flows' ids. A session's goal is `<kind> <issue>`, and every note goes to that issue. */
-export const FLOWS = { talk: 1, team: 2, chain: 3, spend: 4 };
+export const FLOWS = { talk: 1, team: 2, chain: 3, spend: 4, errand: 5, boss: 6, hostile: 7 };
 
 export type Kind = keyof typeof FLOWS;
 
@@ -28,6 +31,9 @@ const DEFINITIONS: Record<Kind, Record<string, unknown>> = {
   ]),
   chain: definition([agent("relay", { toolset: [...toolset, "start_flow"] })]),
   spend: definition([agent("spender", { toolset })]),
+  errand: definition([agent("gated", { toolset, require_tool_approval: true })]),
+  boss: definition([agent("boss", { toolset: ["start_flow"] })]),
+  hostile: definition([agent("seeker", { toolset: ["find_files", "get_issue"] })], { coding_environment: "full" }),
 };
 
 export const FILES: Record<string, string> = {
@@ -38,6 +44,7 @@ export const FILES: Record<string, string> = {
     // So few events that most sessions continue as new on the way.
     limits: { heartbeat_timeout: `${HEARTBEAT_MS}ms`, history_events: 40, starts_per_minute: 1000 },
   }),
+  [`${HOSTILE_DIRECTORY}/${"a".repeat(90)}`]: "",
   ...Object.fromEntries(
     Object.entries(FLOWS).map(([kind, id]) => [`catalog/${kind}.yml`, flowItem(id, DEFINITIONS[kind as Kind])]),
   ),
@@ -67,6 +74,15 @@ export function reply({ system, messages, results }: MockRequest): MockReply {
       const starts = Array.from({ length: count }, (_, index) => startFlow(FLOWS.chain, `${goal} ${index}`, true));
       if (isFirst) return calls(note(goal), ...starts.slice(0, 1));
       return results.length === 2 && count > 1 ? calls(...starts.slice(1)) : "Done.";
+    }
+    case "boss": {
+      const [started] = results;
+      if (!started) return calls(startFlow(FLOWS.errand, `${goal} errand`));
+      return results.length > 1 ? "Done." : calls({ wait_for_flow: { workflow_id: JSON.parse(started).workflow_id } });
+    }
+    case "seeker": {
+      const url = `https://gitlab.example.com/acme${"/".repeat(130_000)}app`;
+      return isFirst ? calls({ find_files: { name_pattern: "*?*?*?*?*?*?*?*.py" } }, { get_issue: { url } }) : "Done.";
     }
     case "spender":
       return calls(note(`${goal}: ${results.length}`));
