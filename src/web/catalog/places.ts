@@ -22,8 +22,8 @@ export function likelyProjects(item: ItemDetail | undefined, recent: readonly Se
   const paths = [
     ...recent.map(({ container }) => container.path).filter((path) => !item || enablingOf(item, path)),
     ...(item?.enabledIn.map(({ container }) => container) ?? []),
-    // A private item can run only in its own project.
-    ...(item?.visibility === "private" && item.project ? [item.project] : []),
+    // A private item can run only in its own project, and an agent runs there without being enabled.
+    ...(item?.project && (item.visibility === "private" || item.type === "agent") ? [item.project] : []),
   ];
   const groups = recent.flatMap(({ container }) => (container.kind === "group" ? container.path : []));
   return [...new Set(paths)].filter((path) => path.includes("/") && !groups.includes(path));
