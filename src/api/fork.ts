@@ -8,7 +8,7 @@ import type { Services } from "../sessions/services.js";
 import { type Selector, selectorOf } from "../sessions/subject.js";
 import type { Caller } from "./context.js";
 
-export interface ForkOptions extends Pick<Admission, "model" | "catalog" | "taskQueue"> {
+export interface ForkOptions extends Pick<Admission, "model" | "catalog" | "taskQueue" | "dryRun"> {
   /** The copy keeps everything before this step, and does the step itself anew. */
   at: number;
   /** Another version of the same catalog item. */
@@ -21,7 +21,7 @@ export interface ForkOptions extends Pick<Admission, "model" | "catalog" | "task
 export async function forkOf(
   caller: Caller,
   original: Session,
-  { at, version, run, model, catalog, taskQueue }: ForkOptions,
+  { at, version, run, model, catalog, taskQueue, dryRun }: ForkOptions,
 ): Promise<Session> {
   const { services, door } = caller;
   const { journal } = services.store;
@@ -33,6 +33,10 @@ export async function forkOf(
 
   const admission = derive(original, "fork", {
     ...{ door, model, catalog, taskQueue },
+    // A fork of a dry run is dry whatever is asked, since its journal holds writes that were never made.
+    dryRun: dryRun || undefined,
+    // A session that used a connected client's files needs a checkout for a dry run.
+    mayChangeRuntime: dryRun,
     token: original.user === caller.user.username ? caller.token : undefined,
     run: run ?? (await sameSubject(services, original, version)),
     forkedFrom: { sessionId: original.id, step: at },
@@ -50,7 +54,8 @@ export async function forkOf(
   await journal.restore(session, kept, { position, answer });
   const files =
     workplaceOf(session).kind === "checkout" ? " It has a fresh checkout, without the original's unpushed edits." : "";
-  const message = `Forked from session ${original.id} at step ${at}.${files}`;
+  const writes = session.dryRun ? "It is a dry run." : "It is live: its writes are really made.";
+  const message = `Forked from session ${original.id} at step ${at}.${files} ${writes}`;
   await journal.note(session, [{ thread: SHARED, kind: "notice", code: "forked", message }]);
   return session;
 }

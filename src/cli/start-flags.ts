@@ -10,12 +10,16 @@ export interface StartFlags {
   budgetTokens?: number;
   budgetModelCalls?: number;
   budgetTime?: string;
+  dryRun?: boolean;
 }
 
-export async function readStartFlags(flags: StartFlags): Promise<Pick<StartOptions, "goal" | "context" | "budget">> {
+export async function readStartFlags(
+  flags: StartFlags,
+): Promise<Pick<StartOptions, "goal" | "context" | "budget" | "dryRun">> {
   const { goal, budgetTokens: tokens, budgetModelCalls: modelCalls, budgetTime: time } = flags;
   return {
     goal,
+    dryRun: flags.dryRun,
     context: await Promise.all((flags.context ?? []).map(readContext)),
     budget: { tokens, modelCalls, seconds: time === undefined ? time : milliseconds("--budget-time", time) / 1000 },
   };

@@ -63,6 +63,7 @@ export const triggerSetting = z
     statuses: z.array(word(...STATUSES)).optional(),
     filter: table(eventType, z.strictObject(filterShape(1))),
     goal: z.string().optional(),
+    dry_run: z.boolean().optional().describe("Runs the flow without writing anything, not even the bot's comments"),
   })
   .refine((given) => given.events || given.schedule, "needs `events` or `schedule`")
   .refine((given) => given.projects.length + given.groups.length > 0, "needs `projects` or `groups`")

@@ -95,7 +95,7 @@ export interface Conversation {
 export interface Cause {
   event: GitLabEvent;
   type: EventType;
-  trigger: { flow: number | string; goal?: string };
+  trigger: { flow: number | string; goal?: string; dryRun?: boolean };
   /** The session that wrote the mention, or pushed the commit whose pipeline failed. */
   parentId?: number;
 }
@@ -109,7 +109,7 @@ export interface TriggerRun {
   conversation: Conversation;
   /** Absent on a run that Duet 0.1.0 started. */
   cause?: Cause;
-  /** Absent for a pipeline that has no merge request. */
+  /** Absent for a pipeline that has no merge request, and for a dry run, which posts nothing. */
   discussion?: Discussion;
   sessionId?: number;
   /** Why the run has ended without a session, as Markdown. */

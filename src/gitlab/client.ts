@@ -3,7 +3,7 @@ import { ROLES } from "../core/directory.js";
 import { type Token, usingToken } from "../core/token.js";
 import { DuetError } from "../errors.js";
 import type { ExclusionGate } from "./exclusions.js";
-import { GitLabError, LIMITS, type Limits, type Reply, send } from "./http.js";
+import { GitLabError, LIMITS, type Limits, type Reply, send, type Transport } from "./http.js";
 import { withoutMarks, withoutRefused } from "./optional-fields.js";
 import { type Query, queryString, type Target, targetOf } from "./paths.js";
 import { isPublicButNeedsToken } from "./public-reads.js";
@@ -38,6 +38,7 @@ export interface GitLabOptions {
   onRead?(place: Target | undefined, role: number): Promise<void>;
   signal?: AbortSignal;
   limits?: Partial<Limits>;
+  transport?: Transport;
 }
 
 export interface Request {
@@ -102,6 +103,11 @@ export class GitLab {
    */
   get unguarded(): GitLab {
     return new GitLab({ ...this.#options, guard: undefined, gate: undefined, onRead: undefined });
+  }
+
+  /** The same client, with its requests carried by `transport`. */
+  through(transport: Transport): GitLab {
+    return new GitLab({ ...this.#options, transport });
   }
 
   /** The changed files that the project's exclusion rules have kept out of this client's replies. */
@@ -203,7 +209,7 @@ export class GitLab {
   }
 
   async #send(root: string, request: Request, redirects = 0): Promise<Reply> {
-    const { guard, signal, limits } = this.#options;
+    const { guard, signal, limits, transport = send } = this.#options;
     const { method = "GET", path, query = {}, body, keepEnd, target = targetOf(path) } = request;
     const effect = effectOf(request);
     const url = new URL(`${this.url}${root}${path}`);
@@ -226,7 +232,7 @@ export class GitLab {
     const json = body && JSON.stringify(body, effect === "write" ? withoutQuickActions : undefined);
     const reply = await usingToken(
       token,
-      (text) => send({ method, url, token: text, json, effect, keepEnd, signal }, bounds),
+      (text) => transport({ method, url, token: text, json, effect, keepEnd, signal }, bounds),
       ({ error }) => isUnauthorized(error),
     ).catch((error: unknown) => {
       if (!outsider || !isUnauthorized(error)) throw error;

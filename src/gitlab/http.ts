@@ -39,6 +39,9 @@ export interface Reply {
   text: string;
 }
 
+/** What carries a request to GitLab. It is `send`, except in a dry run. */
+export type Transport = (exchange: Exchange, limits: Limits) => Promise<Reply>;
+
 const CODES: Record<number, ErrorCode> = {
   401: "gitlab_unauthorized",
   403: "gitlab_forbidden",

@@ -9,10 +9,10 @@ const SHARED_ENVIRONMENTS = ["ambient", "web"];
 
 /**
  * The settings that ask for this event of the session. A session with a task queue of its own belongs to `duet run` or
- * to a flow test, and is nobody else's business.
+ * to a flow test, and is nobody else's business. A dry run sends nothing.
  */
 export function targetsFor(config: Config, session: Session, event: Notification["event"]): NotificationSetting[] {
-  if (session.taskQueue || !SHARED_ENVIRONMENTS.includes(session.environment)) return [];
+  if (session.taskQueue || session.dryRun || !SHARED_ENVIRONMENTS.includes(session.environment)) return [];
   const settings = config.notifications ?? [];
   return settings.filter((setting) => setting.on.includes(event) && covers(setting, session.container.path));
 }

@@ -1,5 +1,5 @@
 import { maskSecrets, redact } from "../core/redact.js";
-import type { FileChange, Source, ToolDetails } from "../core/tool-details.js";
+import type { FileChange, Source, ToolDetails, Withheld } from "../core/tool-details.js";
 
 const MAX_ITEMS = 200;
 const MAX_NAME_LENGTH = 1000;
@@ -31,6 +31,19 @@ export function cleanDetails(reports: readonly ToolDetails[], secrets: readonly 
     };
   };
 
+  const cleanWithheld = ({ summary, text, effects }: Withheld): Withheld => {
+    const whole = text && maskSecrets(text, secrets);
+    const masking = (_: string, value: unknown): unknown =>
+      typeof value === "string" ? maskSecrets(value, secrets) : value;
+    return {
+      summary: name(summary),
+      text:
+        whole && whole.length > MAX_DIFF_LENGTH ? `${whole.slice(0, MAX_DIFF_LENGTH).toWellFormed()}\n[Cut]` : whole,
+      effects: effects && JSON.parse(JSON.stringify(effects, masking)),
+    };
+  };
+
+  const withheld = reports.flatMap((report) => report.withheld ?? []);
   const created = reports.flatMap((report) => report.created ?? []);
   const changes = reports.flatMap((report) => report.changes ?? []);
   const read = reports.flatMap((report) => report.read ?? []);
@@ -42,6 +55,8 @@ export function cleanDetails(reports: readonly ToolDetails[], secrets: readonly 
     })),
     changes: firstOf("changes", changes)?.map(cleanChange),
     read: firstOf("read", distinct(read))?.map(({ path, confidential }) => ({ path: name(path), confidential })),
+    withheld: withheld.length > 0 ? withheld.map(cleanWithheld) : undefined,
+    replay: reports.findLast((report) => report.replay)?.replay,
     omitted: Object.keys(omitted).length > 0 ? omitted : undefined,
   };
   return Object.values(details).some(Boolean) ? details : undefined;

@@ -2,7 +2,7 @@ import type { Cause, Discussion, NoteEvent, TriggerRun } from "../core/triggers.
 import { isMarked, unmarked, writerOf } from "../gitlab/notes.js";
 import type { Store } from "../store/index.js";
 import type { TriggerContext } from "./context.js";
-import { mergeRequestsOf } from "./conversation.js";
+import { discussionOf, mergeRequestsOf } from "./conversation.js";
 import { type AuthoredNote, notesBefore } from "./notes.js";
 import { isReadableIn, mayQuote } from "./quoting.js";
 
@@ -33,9 +33,10 @@ export async function backgroundFor(
 ): Promise<Background> {
   const { store } = context.services;
   const earlier = await earlierRuns(store, run);
-  const history = run.discussion ? await historyOf(store, earlier, run.discussion) : "";
+  const discussion = run.discussion ?? discussionOf(event);
+  const history = discussion ? await historyOf(store, earlier, discussion) : "";
   const facts = [
-    run.discussion && audienceOf(run.discussion),
+    discussion && audienceOf(discussion),
     event.kind === "note" && positionOf(event),
     continued &&
       `This issue has the open merge request !${continued.iid}, and its branch ${continued.branch} is checked out. ` +
@@ -74,7 +75,8 @@ export async function earlierRuns(store: Store, run: TriggerRun): Promise<Trigge
 async function historyOf(store: Store, runs: readonly TriggerRun[], discussion: Discussion): Promise<string> {
   const items: string[] = [];
   for (const run of runs.slice(-MAX_EARLIER_RUNS)) {
-    if (run.sessionId === undefined || (run.discussion && !isReadableIn(run.discussion, discussion))) continue;
+    const askedIn = run.discussion ?? (run.cause && discussionOf(run.cause.event));
+    if (run.sessionId === undefined || (askedIn && !isReadableIn(askedIn, discussion))) continue;
     const session = await store.sessions.get(run.sessionId);
     const event = run.cause?.event;
     const opened = (await mergeRequestsOf(store, run)).map((iid) => `!${iid}`).join(", ");

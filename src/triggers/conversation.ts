@@ -1,5 +1,6 @@
 import type { Session } from "../core/session.js";
 import {
+  type Cause,
   type Conversation,
   type Discussion,
   type GitLabEvent,
@@ -26,6 +27,12 @@ export async function conversationOf(store: Store, event: GitLabEvent): Promise<
   const branch = resource?.source && checkoutBranch({ iid: resource.iid, ...resource.source });
   const queue = branch === undefined ? topic : `/projects/${project.id}/branches/${branch}`;
   return { topic, workflowId: workflowIdFor("conversation", store.id, queue), title: placeLabel(event) };
+}
+
+/** Dry runs have a conversation of their own. They hold up no real request, and are not part of its history. */
+export function conversationFor({ trigger }: Cause, real: Conversation): Conversation {
+  if (!trigger.dryRun) return real;
+  return { topic: `${real.topic}:dry`, workflowId: `${real.workflowId}:dry`, title: `Dry runs for ${real.title}` };
 }
 
 /** The session that opened the event's merge request. */

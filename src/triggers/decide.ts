@@ -5,9 +5,9 @@ import type { Action, Cause, Discussion, GitLabEvent, NoteEvent, PipelineEvent }
 import { isMarked, writerOf } from "../gitlab/notes.js";
 import { log } from "../telemetry/log.js";
 import { serviceUser, type TriggerContext } from "./context.js";
-import { conversationOf, discussionOf, isInThread, runOf } from "./conversation.js";
+import { conversationFor, conversationOf, discussionOf, isInThread, runOf } from "./conversation.js";
 import { eventLabel, runLabel } from "./labels.js";
-import { handlesIn, matchReply, matchTrigger } from "./match.js";
+import { handlesIn, matchReply, matchTrigger, triggersIn } from "./match.js";
 import { notesBefore } from "./notes.js";
 import { isKnownFailure, isSuperseded, pusherOf, withMergeRequest, withTopPipeline } from "./pipelines.js";
 import { asAnswer, asCommand, readReply } from "./replies.js";
@@ -90,8 +90,11 @@ class Decider {
     const action =
       (await asCommand(this.context, event, discussion, reply)) ??
       (await asAnswer(this.context, event, discussion, reply));
-    if (action) return action;
     const mention = this.#match(event);
+    const here = triggersIn(config.triggers, event.project.path);
+    const keepsSilent = mention?.trigger.dryRun || (here.length > 0 && here.every(({ dry_run }) => dry_run));
+    if (action?.kind === "remark" && keepsSilent) return ignore(`A dry run does not reply: ${action.body}`);
+    if (action) return action;
     if (mention) return this.#queue(mention);
 
     const last = (await store.triggerRuns.list({ topic: discussion.on })).findLast((run) =>
@@ -111,7 +114,8 @@ class Decider {
     const event = await withMergeRequest(context, await withTopPipeline(context, received));
     const cause = { ...matched, event };
     const conversation = await conversationOf(store, event);
-    if (await isKnownFailure(store, conversation, event)) return ignore("This failure has been taken up already.");
+    if (await isKnownFailure(store, conversationFor(cause, conversation), event))
+      return ignore("This failure has been taken up already.");
     if (await isSuperseded(context, event)) return ignore("The pipeline is superseded.");
     if (!(await this.#isByBot(event))) return this.#queue(cause);
     if (event.actor !== this.bot.name || event.pipeline.status !== "failed") return ignore("A bot began the pipeline.");
@@ -136,7 +140,7 @@ class Decider {
     const cause = { ...matched, parentId: parent?.id };
     const { event } = cause;
     const user = parent?.user ?? event.actor;
-    const discussion = discussionOf(event);
+    const discussion = cause.trigger.dryRun ? undefined : discussionOf(event);
     const refusal = await refusalFor(services, { key: this.key, user }, cause);
     if (refusal && (quietly || !discussion)) return ignore(`The session was refused: ${refusal.code}.`);
     if (refusal && discussion) return { kind: "remark", discussion, body: refusedStatus(user, refusal) };
@@ -150,7 +154,7 @@ class Decider {
         label: runLabel(cause),
         user,
         cause,
-        conversation: await conversationOf(services.store, event),
+        conversation: conversationFor(cause, await conversationOf(services.store, event)),
         discussion: discussion && { ...discussion, isOwn: discussion.isOwn || earlier?.discussion?.isOwn },
         // An earlier run may have resolved the thread, and then this one has to reopen it.
         resolved: earlier !== undefined,

@@ -64,6 +64,6 @@ export function matchReply(
   return trigger && causeOf(event, "mention", trigger);
 }
 
-function causeOf(event: GitLabEvent, type: EventType, { flow, goal }: Trigger): Cause {
-  return { event, type, trigger: { flow, goal } };
+function causeOf(event: GitLabEvent, type: EventType, { flow, goal, dry_run: dryRun }: Trigger): Cause {
+  return { event, type, trigger: { flow, goal, dryRun } };
 }

@@ -13,6 +13,8 @@ import { log } from "../telemetry/log.js";
 const REQUESTS_AT_ONCE = 8;
 /** A run that Temporal could not start within this time, because it was down, is not made up for. */
 const CATCH_UP_WINDOW = "10 minutes";
+/** Temporal holds this before the key of a dry schedule, so that a worker whose file lacks `dry_run` cannot run it live. */
+const DRY = "dry:";
 
 /** One trigger's schedule in one of its projects. */
 interface Schedule {
@@ -27,13 +29,15 @@ interface Schedule {
  * file starts nothing, and the user's rights are checked at every run.
  */
 export function scheduledAdmission(config: Config, key: string): Admission {
-  const schedule = schedulesOf(config).find((one) => one.key === key);
-  if (schedule) return admissionOf(schedule.trigger, schedule.project);
+  const schedule = schedulesOf(config).find((one) => [one.key, DRY + one.key].includes(key));
+  if (schedule)
+    return { ...admissionOf(schedule.trigger, schedule.project), ...(key.startsWith(DRY) && { dryRun: true }) };
   throw new DuetError("schedule_not_found", `This worker's duet.yml has no schedule for ${key}.`);
 }
 
-export function admissionOf({ user = LOCAL_OWNER.username, flow, goal }: Trigger, project: string): Admission {
-  return { user, door: "trigger", place: { kind: "project", ref: project }, run: { flow }, goal };
+export function admissionOf(trigger: Trigger, project: string): Admission {
+  const { user = LOCAL_OWNER.username, flow, goal, dry_run: dryRun } = trigger;
+  return { user, door: "trigger", place: { kind: "project", ref: project }, run: { flow }, goal, dryRun };
 }
 
 /**
@@ -80,7 +84,7 @@ function optionsFor(scheduleId: string, { key, trigger }: Schedule): ScheduleOpt
       // Temporal appends the time of each run.
       workflowId: `duo-session-${createHash("sha256").update(scheduleId).digest("hex").slice(0, 12)}`,
       taskQueue: TASK_QUEUE,
-      args: [{ schedule: key }],
+      args: [{ schedule: trigger.dry_run ? DRY + key : key }],
     },
     policies: { overlap: "SKIP", catchupWindow: CATCH_UP_WINDOW },
   };

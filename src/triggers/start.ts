@@ -135,6 +135,7 @@ async function admissionFor(
     deferred: true,
     place: { kind: "project", ref: event.project.path },
     run: { flow: cause.trigger.flow },
+    dryRun: cause.trigger.dryRun,
     goal: redact(goal, secrets),
     offeredContext: contextFor(cause, redact(background?.forContext ?? "", secrets)),
     branch: branchFor(event),

@@ -75,7 +75,7 @@ function projectVariables({ gitlab }: Config, { id, path, defaultBranch }: Proje
  * changes as seldom as it can, since each change costs the provider's cache of the whole conversation.
  */
 export async function describeCommands({ session, services, journal }: SessionAccess): Promise<string | undefined> {
-  const { sandbox } = services.config;
+  const sandbox = session.dryRun ? { ...services.config.sandbox, network: false } : services.config.sandbox;
   const { kind } = workplaceOf(session);
   const project = kind === "checkout" ? session.projectSetup?.config : undefined;
   if (kind !== "directory" && !project) return undefined;

@@ -5,6 +5,7 @@ import { allPrograms, type Program } from "../sessions/program.js";
 import { HANDLE_TOOLS } from "../tools/start-flow.js";
 import type { Tool } from "../tools/tool.js";
 import { clientTools } from "./connected-client.js";
+import { dryTool } from "./dry-run.js";
 import type { Resources } from "./resources.js";
 import type { SessionAccess } from "./session-access.js";
 
@@ -52,7 +53,8 @@ export async function openToolbox(
         `${access.journal.visit.agent} runs without ${name}: tool_rules denies it.`,
       );
     } else if (isGranted(session, tool)) {
-      toolbox.set(name, { tool: resources.intercept(tool), options });
+      const intercepted = resources.intercept(tool);
+      toolbox.set(name, { tool: session.dryRun ? dryTool(access, tool, intercepted) : intercepted, options });
     }
   }
   return toolbox;

@@ -1,9 +1,12 @@
 import { SHARED } from "../core/entries.js";
+import type { Withheld } from "../core/tool-details.js";
 import { workplaceOf } from "../core/workplace.js";
 import { classify } from "../error-codes.js";
 import { codeOf, DuetError } from "../errors.js";
 import type { Flow, IncludedAgent } from "../flow/types.js";
 import { AGENTS_DIRECTORY, checkWorkspaceAgents, parseWorkspaceAgent } from "../flow/workspace-agent.js";
+import { branchAddress } from "../gitlab/dry-run/index.js";
+import type { DryRun } from "../workspace/dry-run.js";
 import { type CheckoutRequest, directoryWorkspace } from "../workspace/index.js";
 import type { Workspace } from "../workspace/workspace.js";
 import { gitSideOf } from "./checkout-request.js";
@@ -15,6 +18,7 @@ import type { SessionAccess } from "./session-access.js";
 const MAX_WORKSPACE_AGENTS = 10;
 
 const opened = new WeakMap<SessionAccess, Promise<Workspace>>();
+const withheldPushes = new WeakMap<SessionAccess, Withheld[]>();
 
 /**
  * The session's workspace. It is opened at first use, so that a flow which touches no file never waits for a checkout.
@@ -37,12 +41,19 @@ async function open(access: SessionAccess): Promise<Workspace> {
       return withExclusions(clientWorkspace(access), await exclusionsFor(access));
     case "directory": {
       const { sandbox } = access.services.config;
-      return directoryWorkspace(place.path, { sandbox, hidden: host.hidden, ...(await localRules(access)) });
+      const options = { sandbox, hidden: host.hidden, ...(await localRules(access)) };
+      // The sessions of a chain share the person's directory, so dry ones share one copy of it.
+      if (options.dryRun) return host.checkouts.openCopy(session.rootId, place.path, options);
+      return directoryWorkspace(place.path, options);
     }
     case "checkout": {
       const asked = [projectEnvironment(access, place), localRules(access), gitSideOf(access, place)] as const;
       const [project, rules, gitSide] = await Promise.all(asked);
-      return host.checkouts.open({ sessionId: session.id, project, ...rules, ...gitSide });
+      return host.checkouts.open({
+        ...{ sessionId: session.id, project, ...rules, ...gitSide },
+        startAt: session.evaluation && session.checkedOut,
+        onStart: (checkedOut) => access.services.store.sessions.amend(session, { checkedOut }),
+      });
     }
   }
 }
@@ -50,13 +61,30 @@ async function open(access: SessionAccess): Promise<Workspace> {
 /** What both kinds of workspace on the worker's own disk need. */
 async function localRules(
   access: SessionAccess,
-): Promise<Pick<CheckoutRequest, "exclusions" | "ownServices" | "signal" | "notify">> {
+): Promise<Pick<CheckoutRequest, "exclusions" | "ownServices" | "signal" | "notify" | "dryRun">> {
   return {
     exclusions: await exclusionsFor(access),
     ownServices: await ownServices(access),
     signal: access.signal,
     notify: (message) => void access.journal.warn("workspace", message).catch(() => {}),
+    dryRun: access.session.dryRun ? dryRunOf(access) : undefined,
   };
+}
+
+function dryRunOf(access: SessionAccess): DryRun {
+  return {
+    withhold({ branch, commit, summary, log }) {
+      const effects = { [branchAddress(access.session.container.path, branch)]: { name: branch, commit, base: null } };
+      withheldPushes.set(access, [...takeWithheldPushes(access), { summary, text: log, effects }]);
+    },
+  };
+}
+
+/** The pushes that a dry run's workspace has withheld since this was last called. */
+export function takeWithheldPushes(access: SessionAccess): Withheld[] {
+  const pushes = withheldPushes.get(access) ?? [];
+  withheldPushes.delete(access);
+  return pushes;
 }
 
 /** Rejects only with an error that ends the turn. The tool meets any other again, and reports it to the model. */

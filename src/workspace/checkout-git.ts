@@ -1,5 +1,6 @@
 import { changesIn, type Outgoing } from "./changes.js";
 import { restoreTrailerHook } from "./commit-identity.js";
+import { type DryRun, withholdPush } from "./dry-run.js";
 import type { Environment } from "./environment.js";
 import { DOWNLOADS, mentionsGit } from "./fetching.js";
 import { confinedGit, GIT_LIMITS, orNothing } from "./git.js";
@@ -22,6 +23,7 @@ export interface CheckoutGitOptions {
   environment: Environment;
   largeFiles: LargeFiles;
   submodules: Submodules;
+  dryRun?: DryRun;
   /** Called for each branch before anything is pushed. Rejects to refuse. */
   authorizePush(update: { branch: string; force: boolean }): Promise<void>;
 }
@@ -51,7 +53,7 @@ export class CheckoutGit {
   }
 
   private async push(words: readonly string[], seconds: number): Promise<string> {
-    const { directory, mirror, sandbox, largeFiles, submodules, authorizePush } = this.options;
+    const { directory, mirror, sandbox, largeFiles, submodules, authorizePush, dryRun } = this.options;
     const git = confinedGit(sandbox);
     const plan = await planPush(words, ["origin"], git);
     for (const { branch, force } of plan.updates) await authorizePush({ branch, force });
@@ -59,6 +61,7 @@ export class CheckoutGit {
     const changes = await changesIn(outgoing, git);
     await requirePointers(changes, git);
     await submodules.requirePushable(changes);
+    if (dryRun) return withholdPush(plan, outgoing, git, dryRun);
     const objects = await pack(sandbox, outgoing, GIT_LIMITS.maxBytes);
     if (!objects) throw pushRefused("it is larger than 256 MiB.");
     const oids = plan.dryRun ? [] : await largeFiles.own(outgoing);

@@ -1,19 +1,23 @@
 import { readdir, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import type { SandboxSetting } from "../config/sandbox.js";
 import type { Exclusions } from "../core/exclusions.js";
+import type { CheckedOut } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { NO_AGENT_CONFIG } from "../flow/agent-config.js";
 import { Cache } from "./cache.js";
 import { CheckoutGit } from "./checkout-git.js";
 import { type Author, identityVariables } from "./commit-identity.js";
 import { mirrorsIn } from "./default-branch.js";
+import { type DirectoryOptions, directoryWorkspace } from "./directory.js";
+import { copyDirectory, type DryRun, requireConfinement, withoutHostNetwork } from "./dry-run.js";
 import { Environment, type ProjectEnvironment } from "./environment.js";
 import { MIRROR_IS_FRESH, refreshFor } from "./fetching.js";
 import { type Change, localFiles } from "./files.js";
 import { LargeFiles } from "./lfs.js";
 import { withLock } from "./lock.js";
 import { Mirror } from "./mirror.js";
+import { isWithin } from "./paths.js";
 import type { Repository } from "./remote.js";
 import { Sandbox } from "./sandbox.js";
 import { clearDirectory, setupDirectory } from "./session-directory.js";
@@ -28,6 +32,11 @@ export interface CheckoutRequest {
   repository: Repository;
   /** Where a new checkout starts. The default branch otherwise. */
   branch?: string;
+  /** Makes a new checkout start at these commits, wherever the branches are now. */
+  startAt?: CheckedOut;
+  /** Told where a new checkout has started. */
+  onStart?(checkedOut: CheckedOut): Promise<void>;
+  dryRun?: DryRun;
   /** The commit that `branch` last had, if it is a merge request's branch or ref that GitLab has deleted. */
   commitOfGoneBranch?(branch: string): Promise<string | undefined>;
   /** The repository that an address in `.gitmodules` names. Rejects if the session may not read it. */
@@ -64,8 +73,9 @@ export class Checkouts {
   }
 
   async open(request: CheckoutRequest): Promise<Workspace> {
-    const { sessionId, author, project = { config: NO_AGENT_CONFIG }, ownServices, signal, notify } = request;
-    const { dataDir, sandbox: setting, hidden, snapshots } = this.options;
+    const { sessionId, author, project = { config: NO_AGENT_CONFIG }, ownServices, signal, notify, dryRun } = request;
+    const { dataDir, hidden, snapshots } = this.options;
+    const setting = dryRun ? withoutHostNetwork(this.options.sandbox) : this.options.sandbox;
     const directory = join(this.sessions, String(sessionId));
     const tree = new Tree(
       join(directory, "work"),
@@ -98,10 +108,12 @@ export class Checkouts {
       cache: this.cache,
       ownServices,
       notify,
+      isDry: dryRun !== undefined,
     });
     const git = new CheckoutGit({ ...parts, tree, environment });
 
     async function requireSandbox(): Promise<void> {
+      if (dryRun) return requireConfinement(sandbox);
       const absence = await sandbox.absence();
       if (absence && setting.enabled) {
         throw new DuetError(
@@ -143,6 +155,25 @@ export class Checkouts {
       setUp,
       catchUp: () => copy.prepare(request.branch),
     };
+  }
+
+  /** A throw-away copy of a person's directory, for a dry run. It is removed like the session's checkout. */
+  async openCopy(sessionId: number, source: string, options: DirectoryOptions): Promise<Workspace> {
+    const { sandbox, signal, notify } = options;
+    const copy = join(this.sessions, String(sessionId), "copy");
+    const [original, dataDir] = [physicalPath(source), physicalPath(this.options.dataDir)];
+    const skipped = [dataDir, this.sessions];
+    if (await copyDirectory(original, copy, { hidden: skipped, maxMb: sandbox.max_disk_mb, signal }))
+      notify(`This dry run works in a copy of ${source}, which is thrown away when the session ends.`);
+    const hidden = options.hidden.map(physicalPath);
+    const inCopy = hidden
+      .filter((path) => isWithin(original, path))
+      .map((path) => join(copy, relative(original, path)));
+    return directoryWorkspace(copy, {
+      ...options,
+      sandbox: withoutHostNetwork(sandbox),
+      hidden: [...hidden, ...inCopy],
+    });
   }
 
   /** Removes the checkouts and containers of sessions that have ended. Their snapshots, and the mirrors, stay. */

@@ -3,6 +3,7 @@ import type { SandboxSetting } from "../config/sandbox.js";
 import type { Exclusions } from "../core/exclusions.js";
 import { changesIn } from "./changes.js";
 import { identityVariables } from "./commit-identity.js";
+import { type DryRun, requireConfinement, withholdPush } from "./dry-run.js";
 import { localFiles } from "./files.js";
 import { executeGit, hostGit, linesOf, orNothing } from "./git.js";
 import { hasLfs } from "./lfs.js";
@@ -24,13 +25,14 @@ export interface DirectoryOptions {
   /** The URLs that no command may reach. */
   ownServices?: readonly string[];
   exclusions?: Exclusions;
+  dryRun?: DryRun;
   signal: AbortSignal;
   notify(message: string): void;
 }
 
 /** A user's own directory, which need not be a git repository. */
 export function directoryWorkspace(directory: string, options: DirectoryOptions): Workspace {
-  const { sandbox: setting, signal, notify } = options;
+  const { sandbox: setting, signal, notify, dryRun } = options;
   const tree = new Tree(directory, options.hidden, options.exclusions);
   const { root } = tree;
   const host = { cwd: root, signal };
@@ -39,6 +41,7 @@ export function directoryWorkspace(directory: string, options: DirectoryOptions)
 
   async function runLocally(command: Command, seconds: number): Promise<string> {
     const bare = new Sandbox({ root, setting, hidden: [], mounts: [], signal });
+    if (dryRun) await requireConfinement(bare);
     const absence = await bare.absence();
     if (absence) {
       if (!warned) notify(`Commands run without a sandbox, with all your rights, because ${absence}.`);
@@ -54,7 +57,7 @@ export function directoryWorkspace(directory: string, options: DirectoryOptions)
     try {
       const mounts = [...guard.mounts, excludes, settings];
       const sandbox = new Sandbox({ root, setting, hidden, mounts, env, signal });
-      const network = command.kind === "git" ? undefined : networkAccess(setting, options.ownServices);
+      const network = command.kind === "git" || dryRun ? undefined : networkAccess(setting, options.ownServices);
       return await runCommand(sandbox, { argv: [], seconds, network }, command);
     } finally {
       await guard.release();
@@ -86,6 +89,7 @@ export function directoryWorkspace(directory: string, options: DirectoryOptions)
     const present = linesOf(await git(["for-each-ref", "--format=%(objectname)", `refs/remotes/${plan.remote}`]));
     const outgoing = { wanted: plan.updates.map(({ commit }) => commit), present };
     await requirePointers(await changesIn(outgoing, git), git);
+    if (dryRun) return withholdPush(plan, outgoing, git, dryRun);
     // Duet pushes without hooks, and it is a hook that uploads LFS objects otherwise.
     if (!plan.dryRun && (await newObjects(outgoing, git)).length > 0 && (await hasLfs())) {
       outcomeOf(await executeGit(host, ["lfs", "push", plan.remote, ...outgoing.wanted], { seconds }), seconds);

@@ -42,6 +42,8 @@ export interface EnvironmentOptions extends ProjectEnvironment {
   mirror: Mirror;
   cache: Cache;
   ownServices?: readonly string[];
+  /** In a dry run only setup has a network, and the cache, which other sessions use, is not saved. */
+  isDry?: boolean;
   notify(message: string): void;
 }
 
@@ -67,7 +69,7 @@ export class Environment {
 
   /** Runs a model's command, after `prepare` unless it is git. An image need not have git, so that is the worker's. */
   async run(command: Command, seconds: number, variables: readonly string[]): Promise<string> {
-    const { directory, config } = this.options;
+    const { directory, config, isDry } = this.options;
     const isGit = command.kind === "git";
     const runner = (!isGit && (await this.container())) || this.host;
     await this.makeTmp();
@@ -79,7 +81,7 @@ export class Environment {
     ];
     return runCommand(
       runner,
-      { argv, seconds, network: isGit ? undefined : this.network, checkDisk: this.checkDisk },
+      { argv, seconds, network: isGit || isDry ? undefined : this.network, checkDisk: this.checkDisk },
       command,
     );
   }
@@ -185,7 +187,7 @@ export class Environment {
         `Setup ${failure}. Its output ends:\n${output.slice(-END_OF_OUTPUT).toWellFormed()}`,
       );
     }
-    if (!entry || !commit) return;
+    if (!entry || !commit || this.options.isDry) return;
     const isDefault = commit === this.options.commit || commit === (await mirror.resolve("HEAD"));
     say(
       isDefault ? await cache.save(entry, commit, sandbox).catch(orWhyNot) : "Only the default branch saves the cache.",

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { lstat, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import type { CheckedOut } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { type Author, installTrailerHook } from "./commit-identity.js";
 import { UPLOAD_PACK } from "./fetching.js";
@@ -41,6 +42,8 @@ export interface WorkingCopyOptions {
   largeFiles: LargeFiles;
   submodules: Submodules;
   author: Author;
+  startAt?: CheckedOut;
+  onStart?(checkedOut: CheckedOut): Promise<void>;
   commitOfGoneBranch?(branch: string): Promise<string | undefined>;
   signal: AbortSignal;
   notify(message: string): void;
@@ -174,13 +177,17 @@ export class WorkingCopy {
   }
 
   private async startOf(requested: string | undefined): Promise<snapshot.Manifest> {
-    const { mirror } = this.options;
+    const { mirror, startAt, onStart } = this.options;
     const [refs, defaultBranch] = await Promise.all([mirror.refs(), mirror.defaultBranch()]);
     const branch = requested ?? defaultBranch;
     const head = `refs/heads/${branch}`;
     const tracking = `refs/remotes/origin/${branch}`;
-    const untracked = await this.commitBesideBranches(branch, refs.has(head));
-    const id = untracked ?? refs.get(head);
+    const untracked = startAt ? undefined : await this.commitBesideBranches(branch, refs.has(head));
+    const id = startAt?.commit ?? untracked ?? refs.get(head);
+    const defaultCommit = startAt?.defaultCommit ?? refs.get(`refs/heads/${defaultBranch}`);
+    const bases = [...new Set([id, defaultCommit])].filter((base) => base !== undefined);
+    if (startAt) await mirror.obtain(bases);
+    else if (id) await onStart?.({ commit: id, defaultCommit });
     if (!id && refs.size > 0) throw new DuetError("branch_not_found", `The repository has no branch ${branch}.`);
     const tree = (id && (await mirror.resolve(`${id}^{tree}`))) ?? EMPTY_TREE;
     const branches = untracked
@@ -189,12 +196,17 @@ export class WorkingCopy {
           { name: head, upstream: tracking },
           { name: tracking, upstream: "" },
         ];
+    // Against today's default branch, a branch that has been merged since would seem to change nothing.
+    const pinned = branch !== defaultBranch && startAt?.defaultCommit;
     return {
       head,
-      refs: id ? branches.map((ref) => ({ ...ref, id })) : [],
+      refs: [
+        ...(id ? branches.map((ref) => ({ ...ref, id })) : []),
+        ...(pinned ? [{ name: `refs/remotes/origin/${defaultBranch}`, upstream: "", id: pinned }] : []),
+      ],
       stagedTree: tree,
       workingTree: tree,
-      bases: [...new Set([id, refs.get(`refs/heads/${defaultBranch}`)])].filter((base) => base !== undefined),
+      bases,
       files: [],
       directories: [],
     };

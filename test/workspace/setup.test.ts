@@ -134,7 +134,7 @@ cache: { key: { files: [lock], prefix: $CI_PROJECT_NAME }, paths: [$UNSET/pip, "
 });
 
 const OVER_LIMITS = [
-  ["max_memory_mb", "x=$(head -c 70000000 /dev/zero | tr '\\0' x); sleep 100"],
+  ["max_memory_mb", "dd if=/dev/zero bs=70M count=1 | sleep 100"],
   ["max_processes", "for n in $(seq 44); do sleep 100 & done; wait"],
   ["max_disk_mb", "for n in $(seq 9999); do head -c 4000000 /dev/zero >/tmp/$n; sleep 0.1; done"],
 ];

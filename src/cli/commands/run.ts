@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { examples, lazily, wholeNumber } from "./declare.js";
 
+export const DRY_RUN_HELP = "change nothing outside the session, and show what would have been written";
+
 export function declareRun(program: Command): void {
   const command = program
     .command("run")
@@ -33,6 +35,7 @@ export function declareRun(program: Command): void {
 /** Adds the options that every command which starts a session has. */
 export function withStartOptions(command: Command): Command {
   return command
+    .option("--dry-run", DRY_RUN_HELP)
     .option("--context <category=value>", "additional context, as JSON or @FILE; may be repeated", addContext)
     .option("--budget-tokens <n>", "the most tokens for the session and those that it starts", wholeNumber)
     .option("--budget-model-calls <n>", "the most model calls for them", wholeNumber)

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { STATUSES, type Status } from "../../core/protocol.js";
 import { accountGroup, examples, lazily, wholeNumber } from "./declare.js";
-import { withStartOptions } from "./run.js";
+import { DRY_RUN_HELP, withStartOptions } from "./run.js";
 
 const inspecting = (): Promise<typeof import("../sessions/inspect.js")> => import("../sessions/inspect.js");
 const driving = (): Promise<typeof import("../sessions/drive.js")> => import("../sessions/drive.js");
@@ -104,10 +104,15 @@ export function declareSessions(program: Command): void {
     .requiredOption("--at <step>", "the first step to do anew, as `sessions show` numbers them", wholeNumber)
     .option("--flow-version <version>", "with this version of the catalog flow")
     .option("--flow <file>", "with this flow file")
+    .option("--dry-run", DRY_RUN_HELP)
+    .option("--yes", "fork live without asking")
     .option("--catalog <dir>", "what that file includes or starts (default: `catalog` in duet.yml)")
     .addHelpText(
       "after",
-      examples("duet sessions fork 7 --at 12 --model openai:gpt-5", "duet sessions fork 7 --at 12 --flow flow.yml"),
+      examples(
+        "duet sessions fork 7 --at 12 --model openai:gpt-5 --dry-run",
+        "duet sessions fork 7 --at 12 --flow flow.yml",
+      ),
     )
     .action(lazily(driving, "fork"));
 

@@ -7,7 +7,7 @@ import { EXIT, interruption } from "../exit.js";
 import { readFlowFile, stageFile } from "../flow-file.js";
 import { print, say } from "../output.js";
 import { absoluteModel, checkModel, privateQueue } from "../settings.js";
-import { canAsk } from "../terminal/prompt.js";
+import { canAsk, prompt } from "../terminal/prompt.js";
 import { FallbackWorker } from "./fallback-worker.js";
 import { findSession } from "./find.js";
 import { printOutcome, reportingRefusal } from "./outcome.js";
@@ -23,6 +23,8 @@ interface ForkFlags extends DriveOptions {
   flowVersion?: string;
   flow?: string;
   catalog?: string;
+  dryRun?: boolean;
+  yes?: boolean;
 }
 
 /** The session that a command works on, with the account that opened it. */
@@ -99,14 +101,15 @@ export function retry(id: string, options: DriveOptions): Promise<number> {
 export function fork(id: string, options: ForkFlags): Promise<number> {
   return withSession(id, options, async (opened) => {
     const { sessions, session, local } = opened;
-    const { at, flowVersion: version } = options;
+    const { at, flowVersion: version, dryRun } = options;
     const model = local ? absoluteModel(options.model) : options.model;
     if (local && model) await checkModel(local.config, model);
     const flow = await otherFlow(opened, options);
+    if (!dryRun && !session.dryRun) await confirmLiveFork(opened, options);
     const taskQueue = local && session.taskQueue && privateQueue();
     const work = async (): Promise<number> => {
-      const copy = await sessions.fork(session.id, { at, version, model, taskQueue, ...flow });
-      const message = `Session ${copy.id} is a fork of session ${session.id} at step ${at}.`;
+      const copy = await sessions.fork(session.id, { at, version, model, taskQueue, dryRun, ...flow });
+      const message = `Session ${copy.id} is a ${copy.dryRun ? "dry " : ""}fork of session ${session.id} at step ${at}.`;
       const copied = (await sessions.entries(copy.id)).findLast(
         (entry) => entry.kind === "notice" && entry.code === "forked",
       );
@@ -114,6 +117,15 @@ export function fork(id: string, options: ForkFlags): Promise<number> {
     };
     return opened.fallback.during({ ...session, model: model ?? session.model, taskQueue }, work);
   });
+}
+
+async function confirmLiveFork({ session, attendance }: OpenSession, { yes }: ForkFlags): Promise<void> {
+  const where = [session.container.path, session.directory].filter(Boolean).join(" and ");
+  say(`warning: This fork is live: it can write to ${where}, as the original did. With --dry-run it changes nothing.`);
+  if (yes || !canAsk()) return;
+  say("Fork it live? [y/N]");
+  if (!/^y(es)?$/i.test((await prompt(attendance.signal))?.trim() ?? ""))
+    throw new DuetError("usage", `Session ${session.id} was not forked.`);
 }
 
 async function otherFlow(

@@ -12,6 +12,7 @@ import { BASE, itemRef, OUTLINE, one, page } from "./common.js";
 
 const after = integer(0).optional().describe("The `seq` of the last entry that the caller has.");
 const requestId = name.optional().describe("Default: the one open batch.");
+const dryRun = z.boolean().optional().describe("Changes nothing outside the session, and records what it would write.");
 
 const SESSION = { description: "The session.", schema: sessionView };
 const SETTLED = { description: "The ids of the requests that it settled.", schema: z.array(z.string()) };
@@ -39,6 +40,7 @@ export const SESSION_ROUTES = [
       runtime: z.enum(["workhorse", "ci"]).optional(),
       context: contextList.optional(),
       inputs: givenInputs.optional(),
+      dryRun,
       idempotencyKey: z.string().min(1).max(200).optional().describe("Repeating it gives the same session back."),
       budget: z
         .strictObject({ tokens: integer().optional(), modelCalls: integer().optional(), seconds: integer().optional() })
@@ -182,7 +184,7 @@ export const SESSION_ROUTES = [
     method: "POST",
     path: `${BASE}/sessions/:id/fork`,
     summary: "Continue a copy of a session from one of its steps",
-    params: one.extend({ at: integer(), version: name.optional() }),
+    params: one.extend({ at: integer(), version: name.optional(), dryRun }),
     returns: { ...SESSION, status: 201 },
     starts: true,
     handle: ({ id, ...options }, { sessions }) => sessions.fork(id, options),

@@ -13,6 +13,7 @@ import { useFollowed, useStayAtEnd } from "./follow.js";
 import { RequestCard } from "./request.js";
 import { Sidebar } from "./sidebar.js";
 import { TranscriptView } from "./transcript.js";
+import { WithheldWrites } from "./withheld.js";
 
 export function SessionPage({ id }: { id: number }): VNode {
   const { session, transcript, drafts, failure, refresh } = useFollowed(id);
@@ -25,6 +26,7 @@ export function SessionPage({ id }: { id: number }): VNode {
       <div class="page columns session">
         <div class="stack">
           <TranscriptView transcript={transcript} drafts={drafts} session={session} />
+          {session.dryRun && <WithheldWrites transcript={transcript} />}
           <Outcome session={session} />
           {session.requests.map((request) => (
             <RequestCard key={request.requestId} session={session} request={request} />
@@ -70,6 +72,7 @@ function Heading({
               <span role="status">
                 <StatusBadge session={session} />
               </span>
+              {session.dryRun && <span class="badge waiting">Dry run</span>}
             </div>
             <p class="facts">
               <span>{session.container.path}</span>
