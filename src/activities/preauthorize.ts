@@ -3,7 +3,7 @@ import { budgetSetting, toBudget } from "../config/schema.js";
 import { type Activities, type Admitted, TURN_QUEUES } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
-import { contextEnvelope } from "../flow/additional-context.js";
+import { contextList } from "../flow/additional-context.js";
 import { type Admission, admit } from "../sessions/admit.js";
 import { ancestorsOf, regainDescendants } from "../sessions/ancestors.js";
 import { titleOf } from "../sessions/links.js";
@@ -18,6 +18,7 @@ import { announce } from "./announce.js";
 import { liveSession } from "./own-session.js";
 
 const MAX_FAIRNESS_KEY_LENGTH = 64;
+const MAX_PROBLEMS = 5;
 
 const reference = z.union([z.number().int(), z.string().min(1).max(255)], "must be an id or a name").optional();
 
@@ -33,7 +34,7 @@ const startRequest = z.strictObject({
   flow: reference,
   agent: reference,
   branch: z.string().max(255).optional(),
-  context: z.array(contextEnvelope).optional(),
+  context: contextList.optional(),
   budget: budgetSetting,
 });
 
@@ -77,7 +78,7 @@ function admission({ config }: Services, request: unknown): Admission {
     );
   };
   const { data, error } = startRequest.safeParse(request);
-  if (error) return refuse(error.issues.map(describeIssue).join("; "));
+  if (error) return refuse(error.issues.slice(0, MAX_PROBLEMS).map(describeIssue).join("; "));
   const { project, namespace, flow, agent, budget, ...rest } = data;
   if (flow !== undefined && agent !== undefined) refuse("it has both flow and agent");
   return {
