@@ -1,25 +1,22 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { text } from "node:stream/consumers";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { createApp, ROUTES } from "../../src/server/app.js";
 import { listen } from "../../src/server/index.js";
 import { acceptanceCopy } from "../support/duet.js";
-import { agentItem } from "../support/flows.js";
 import { startServer, type TestServer, tokenOf } from "../support/server.js";
 import { API, consumerOf, outcome, RELEASE_SCRIPT, wire } from "./wire.js";
 
 let server: TestServer;
-/** The developer's: one that waits, and one that was stopped. */
+/** A session of the developer's that waits. */
 let waiting: { id: number; workflowId: string };
-let stopped: number;
 
 beforeAll(async () => {
   server = await startServer({ dir: acceptanceCopy(), env: { DUET_PUBLIC_URL: "https://duet.example.com" } });
   server.play(RELEASE_SCRIPT);
   const params = { ...(await consumerOf(server, 100)), goal: "Confidential goal" };
   waiting = await wire(server).run(params);
-  stopped = (await server.client.sessions.stop(await wire(server).create(params))).id;
 });
 afterAll(() => server.stop());
 
@@ -38,65 +35,15 @@ async function send(method: string, path: string, headers: Record<string, string
 
 const bearer = (user: string) => ({ authorization: `Bearer ${tokenOf(user)}` });
 
-/** By route: what another user gets, and a well-formed request that is aimed at the developer's things. */
-const ATTEMPTS: Record<string, [status: number, params?: () => object]> = {
-  listAgentPrivileges: [200],
-  getDirectAccess: [404, () => ({ project_id: 11 })],
-  getProject: [404, () => ({ id: 11 })],
-  createWorkflow: [404, () => ({ project_id: 11, workflow_definition: "chat", goal: "x", start_workflow: true })],
-  createAgentWorkflow: [403, () => ({ project_id: 21, workflow_definition: "chat", goal: "x" })],
-  listWorkflows: [200],
-  getWorkflow: [404],
-  updateWorkflow: [404, () => ({ status_event: "stop" })],
-  resumeWorkflow: [404, () => ({ human_approval: true })],
-  restartWorkflow: [404, () => ({ id: stopped })],
-  getTrace: [404],
-  getCatalogItems: [404],
-  executeWorkflow: [404, () => ({ approval: { approval: {} } })],
-  connectWorkflow: [404, () => ({ workflow_id: waiting.id })],
-  getUser: [200],
-  startSession: [404, () => ({ run: { flow: 100 }, project: 21, goal: "x" })],
-  listSessions: [200, () => ({ user: "developer" })],
-  findSession: [404, () => ({ workflowId: waiting.workflowId })],
-  pruneSessions: [403, () => ({ olderThanMs: 0 })],
-  getSession: [404],
-  showSession: [404],
-  outlineSession: [404],
-  listEntries: [404],
-  followSession: [404],
-  sendInput: [404, () => ({ text: "x" })],
-  sendApproval: [404, () => ({ approved: true })],
-  stopSession: [404],
-  retrySession: [404, () => ({ id: stopped })],
-  forkSession: [404, () => ({ at: 1 })],
-  listItems: [200],
-  listFoundational: [200],
-  publishItem: [
-    409,
-    () => ({ file: "a.yml", source: agentItem(42, "Mine", { version: "2.0.0", project: "globex/site" }) }),
-  ],
-  showItem: [404, () => ({ id: 100 })],
-  outlineItem: [404, () => ({ item: 100 })],
-  enableItem: [404, () => ({ id: 100, place: "globex/site" })],
-  disableItem: [404, () => ({ id: 100, place: "acme/app" })],
-  deleteItem: [404, () => ({ id: 100 })],
-  listAuditEvents: [403],
-  signInBrowser: [200],
-  signOutBrowser: [204],
-  getOpenApi: [200],
-};
-
-function attempt({ name, method, path }: (typeof ROUTES)[number], credentials: Record<string, string>) {
-  const { id = waiting.id, ...params }: Record<string, unknown> = { ...ATTEMPTS[name]?.[1]?.() };
-  const headers = {
-    ...credentials,
-    "x-gitlab-duo-workflow-id": String(waiting.id),
-    ...(path.endsWith("/ws") && HANDSHAKE),
-  };
-  const url = path.replace(":id", String(id));
-  return method === "GET" || method === "DELETE"
-    ? send(method, `${url}?${new URLSearchParams(params as Record<string, string>)}`, headers)
-    : send(method, url, headers, JSON.stringify(params));
+/** What signed-in users get from each route is in rights.test.ts. */
+function attempt({ method, path }: (typeof ROUTES)[number], credentials: Record<string, string>) {
+  const headers = { ...credentials, ...(path.endsWith("/ws") && HANDSHAKE) };
+  return send(
+    method,
+    path.replace(":id", String(waiting.id)),
+    headers,
+    method === "GET" || method === "DELETE" ? undefined : "{}",
+  );
 }
 
 async function everything() {
@@ -104,15 +51,16 @@ async function everything() {
   return [await sessions.list(), await sessions.entries(waiting.id), await catalog.list(), server.requests.length];
 }
 
-describe.each(ROUTES)("$name", (route) => {
-  test("leaks nothing and changes nothing without a token, with a wrong one or with another user's", async () => {
-    const before = await everything();
-    const refusals: Record<string, string>[] = [{}, { authorization: "Bearer wrong" }, { "private-token": "wrong" }];
-    const answers = await Promise.all([...refusals, bearer("outsider")].map((headers) => attempt(route, headers)));
-    expect(answers.map(({ status }) => status)).toEqual([401, 401, 401, ATTEMPTS[route.name]?.[0]]);
-    for (const { text } of answers) expect(text).not.toMatch(/Confidential|Release|Reviewed and|Note writer/);
-    expect(await everything()).toEqual(before);
-  });
+test("no route leaks or changes anything without a token, or with a wrong one", async () => {
+  const before = await everything();
+  const refusals: Record<string, string>[] = [{}, { authorization: "Bearer wrong" }, { "private-token": "wrong" }];
+  for (const route of ROUTES) {
+    for (const { status, text } of await Promise.all(refusals.map((headers) => attempt(route, headers)))) {
+      expect([route.name, status]).toEqual([route.name, 401]);
+      expect(text).not.toMatch(/Confidential|Release|Reviewed and|Note writer/);
+    }
+  }
+  expect(await everything()).toEqual(before);
 });
 
 test("whatever else is mounted under /api needs a token too", async () => {
@@ -123,13 +71,13 @@ test("whatever else is mounted under /api needs a token too", async () => {
   }
 });
 
-test("a maintainer of the same project cannot reach the session either, on a WebSocket as elsewhere", async () => {
+test("with sharing off, a maintainer of the same project cannot reach the session on a WebSocket", async () => {
   const before = await everything();
   const turn = await wire(server, "maintainer").turn(waiting.id, { approval: { approval: {} } });
   expect(turn).toMatchObject({ code: 4403, reason: `There is no session ${waiting.id}.`, checkpoints: [] });
-  for (const route of ROUTES.filter(({ path }) => /(workflows|sessions)\/:id/.test(path))) {
-    expect([route.name, (await attempt(route, bearer("maintainer"))).status]).toEqual([route.name, 404]);
-  }
+  expect(
+    (await send("GET", `${API}/ws?workflow_id=${waiting.id}`, { ...bearer("maintainer"), ...HANDSHAKE })).status,
+  ).toBe(404);
   expect(await everything()).toEqual(before);
 });
 
@@ -199,7 +147,7 @@ test("readiness needs no token, and is 503 until sessions can run", async () => 
 test("the OpenAPI document has every route, with the parameters that it checks", async () => {
   const { body } = await outcome(server.fetchAs("guest")("/api/openapi.json"));
   const operations = Object.values<object>(body.paths).flatMap(Object.values);
-  expect(operations.map(({ operationId }) => operationId).sort()).toEqual(Object.keys(ATTEMPTS).sort());
+  expect(operations.map(({ operationId }) => operationId).sort()).toEqual(ROUTES.map(({ name }) => name).sort());
   expect(body.paths[`${API}/workflows/{id}/resume`].post).toMatchObject({
     parameters: [{ name: "id", in: "path", required: true, schema: { type: "integer" } }],
     requestBody: {
