@@ -79,7 +79,7 @@ export async function* follow(caller: Caller, first: Session, options: FollowOpt
     // These entries may be the ones that close the session to the caller.
     await requireRight(caller, first, "read");
     const drafts = arriving.filter(
-      ({ thread }) => !entries.some((entry) => entry.kind === "reply" && entry.thread === thread),
+      ({ thread }) => !entries.some((entry) => ["reply", "unfinished"].includes(entry.kind) && entry.thread === thread),
     );
     const state = JSON.stringify([
       session.status,

@@ -1,9 +1,32 @@
 /** Helpers that the terminal and the web pages share. They do no I/O, so they also run in a browser. */
 import { ENDED } from "../core/protocol.js";
+import type { Call, Retry } from "../core/transcript.js";
+import type { Rejection } from "../sessions/rejection.js";
 import type { OpenRequest } from "../store/requests.js";
 import type { SessionDetail, SessionView } from "./views.js";
 
 export const DECISIONS = { approve: "Approved", reject: "Rejected", modify: "Asked for a change", response: "Replied" };
+
+export const UNFINISHED = "The reply was cut off here.";
+
+export function inDoubt({ name }: Pick<Call, "name">): string {
+  return `${name} was under way when the session ended, so it may have taken effect.`;
+}
+
+/** How a session had ended before a retry, and who retried it. */
+export function retryWording({ status, error, by }: Retry): { ended: string; retried: string } {
+  const ended = status === "failed" ? "The session failed." : "The session was stopped.";
+  return { ended: error ? `${ended} ${error.message}` : ended, retried: by ? `Retried by ${by}.` : "Retried." };
+}
+
+export function rejectionText({ component, by }: Rejection): string {
+  return `${component} was rejected${by ? ` by ${by}` : ""}, and the flow ends there.`;
+}
+
+/** Whether a retry could get any further. After a router's `abort`, it would only take the same route again. */
+export function canGoOn({ status, error }: Pick<SessionView, "status" | "error">): boolean {
+  return status === "stopped" || (status === "failed" && error?.code !== "aborted");
+}
 
 /**
  * Whether a request is only a chat waiting for its next message. Its text is then the chat's answer, which has been

@@ -19,6 +19,7 @@ import { launch } from "./launch.js";
 import { type ListOptions, listSessions } from "./list.js";
 import { type Outline, outlineOf } from "./outline.js";
 import { prune } from "./prune.js";
+import { isOver } from "./reading.js";
 import { type Recording, record } from "./record.js";
 import { childOf, refuseCopiedApproval, restartOf } from "./related.js";
 import { detailOf, type SessionDetail, type SessionView, viewOf } from "./views.js";
@@ -143,8 +144,11 @@ export class Sessions {
   async stop(id: number, reason?: string): Promise<SessionView> {
     const { services, temporal, user } = this.caller;
     const session = await sessionFor(this.caller, id, "stop");
-    await stopSession(services.store, temporal, session, reason);
-    await auditIntervention(services.store, user.username, "stop", session);
+    const wasOver = isOver(await viewOf(this.caller, session));
+    const isColleague = user !== LOCAL_OWNER && user.username !== session.user;
+    const signed = isColleague ? `Stopped by ${user.username}${reason ? `: ${reason}` : "."}` : reason;
+    await stopSession(services.store, temporal, session, signed);
+    if (!wasOver) await auditIntervention(services.store, user.username, "stop", session);
     return this.get(id);
   }
 
@@ -157,7 +161,7 @@ export class Sessions {
     const session = await settle(services.store, this.caller.temporal, await sessionFor(this.caller, id, "retry"));
     await authorize(services, session);
     await requireQuota(services, session);
-    if (!(await services.store.sessions.reopen(session, newWorkflowId()))) {
+    if (!(await services.store.sessions.reopen(session, newWorkflowId(), user.username))) {
       throw new DuetError(
         "not_retryable",
         `Session ${id} is ${session.status}. Only a failed or stopped session can be retried.`,

@@ -3,7 +3,8 @@ import type { Rights } from "../core/rights.js";
 import type { Session, Subject } from "../core/session.js";
 import { type Spend, spendOf, totalSpend } from "../core/usage.js";
 import { sessionUrl, traceUrl } from "../sessions/links.js";
-import type { OpenRequest } from "../store/requests.js";
+import { type Rejection, rejectionOf } from "../sessions/rejection.js";
+import { type ShownRequest, withBackground } from "./background.js";
 import { type Backend, type Caller, requireRight } from "./context.js";
 
 /** A session as every door shows it. It is plain JSON. */
@@ -15,7 +16,9 @@ export interface SessionView extends Omit<Session, "subject" | "client" | "conte
     reference?: string;
   };
   /** The open requests of this session and of its descendants. */
-  requests: OpenRequest[];
+  requests: ShownRequest[];
+  /** Set if it failed only because a person rejected a sign-off, which the flow routed to `abort`. */
+  rejection?: Rejection;
   /** How many of the session's descendants have not ended. They can go on after it has ended. */
   liveDescendants: number;
   /** What the caller may do with the session. `approve` holds for all of `requests`. */
@@ -41,7 +44,13 @@ export async function viewOf(caller: Caller, session: Session): Promise<SessionV
   const live = (await store.sessions.descendants(session)).filter(({ status }) => !ENDED.includes(status));
   // A session whose ending is not saved yet still has its requests in the store.
   const askers = ENDED.includes(session.status) ? live : [session, ...live];
-  const requests = askers.length > 0 ? await store.requests.list(askers.map(({ id }) => id)) : [];
+  const open = askers.length > 0 ? await store.requests.list(askers.map(({ id }) => id)) : [];
+  const requests = await Promise.all(
+    open.map((request) => {
+      const descendant = live.find(({ id }) => id === request.sessionId);
+      return descendant ? withBackground(store, request, descendant) : request;
+    }),
+  );
   // The rights are decided last, so that they take account of whatever the session had read when it wrote the above.
   const may = { ...(await requireRight(caller, session, "read")) };
   for (const asker of live.filter(({ id }) => requests.some(({ sessionId }) => sessionId === id))) {
@@ -54,6 +63,7 @@ export async function viewOf(caller: Caller, session: Session): Promise<SessionV
     ...rest,
     subject: shown,
     requests,
+    rejection: await rejectionOf(store, session),
     liveDescendants: live.length,
     may,
     webUrl: sessionUrl(config, session.id),

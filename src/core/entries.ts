@@ -20,6 +20,9 @@ export type EntryBody =
   | Notice
   | SetupStep
   | Reached
+  | Retried
+  /** What had arrived of a reply when the session was stopped. People see it, but it is no part of the history. */
+  | { kind: "unfinished"; text: string }
   /** A user message in the thread's history, from a person or from the engine. */
   | { kind: "message"; text: string; from: "person" | "engine" | "supervisor" }
   /** A write is about to be made. */
@@ -169,6 +172,14 @@ export interface Reached {
   place?: { kind: "project" | "group"; ref: string | number };
   /** The access level that it takes to read it there. */
   role: number;
+}
+
+/** The session goes on after it had ended with this status and error. */
+export interface Retried {
+  kind: "retried";
+  status: "failed" | "stopped";
+  error?: Failure;
+  by?: string;
 }
 
 /** A worker begins or ends the project's setup. A session that moves to another worker goes through it again. */

@@ -7,7 +7,7 @@ export interface Visit {
   /** The agent's name, after the sub-flows that it is inside. From an agent's second subsession on, it has a number. */
   name: string;
   /** What happened, in order. Tool calls are inside their replies, and requests to approve them inside the calls. */
-  events: (Reply | Request | Entry<"notice"> | Entry<"compacted"> | Entry<"setup">)[];
+  events: (Reply | Request | Retry | Entry<"notice" | "compacted" | "setup" | "unfinished">)[];
   lastReply?: Reply;
   /** Absent until the visit has ended. */
   left?: Entry<"left">;
@@ -41,12 +41,19 @@ export interface Request extends Entry<"request"> {
   answer?: Entry<"answer">;
 }
 
+/** The point at which a failed or stopped session went on. */
+export interface Retry extends Entry<"retried"> {
+  /** The writes that had begun and had no result when the session ended. */
+  interrupted: Call[];
+}
+
 /** The parts of a transcript that one entry added to. */
 export interface Affected {
   visit?: Visit;
   reply?: Reply;
   call?: Call;
   request?: Request;
+  retry?: Retry;
 }
 
 /**
@@ -61,6 +68,7 @@ export class Transcript {
   readonly calls: Call[] = [];
   readonly requests: Request[] = [];
   readonly notices: Entry<"notice">[] = [];
+  readonly retries: Retry[] = [];
   /** Each run of the project's setup, in its latest state. */
   readonly setups: Entry<"setup">[] = [];
   plan: readonly Task[] = [];
@@ -78,6 +86,11 @@ export class Transcript {
   /** The visits that have not ended, including those of subagents. */
   get openVisits(): Visit[] {
     return [...this.#threads.values()].flatMap(({ visit }) => (visit.left ? [] : [visit]));
+  }
+
+  /** The writes that have begun and have no result. If the session has ended, they may or may not have happened. */
+  get writesUnderWay(): Call[] {
+    return this.openVisits.flatMap(pendingCalls).filter(({ started }) => started);
   }
 
   latestVisit(thread: string): Visit | undefined {
@@ -118,10 +131,17 @@ export class Transcript {
         // A notice about the whole session is shown at the point that the flow had reached.
         (entry.thread === SHARED ? this.visits.at(-1) : visit)?.events.push(entry);
         break;
+      case "retried": {
+        const retry: Retry = { ...entry, interrupted: this.writesUnderWay };
+        this.retries.push(retry);
+        this.visits.at(-1)?.events.push(retry);
+        return { retry };
+      }
       case "setup":
         this.#setUp(entry);
         break;
       case "compacted":
+      case "unfinished":
         visit?.events.push(entry);
         break;
       case "plan":

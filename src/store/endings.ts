@@ -2,13 +2,22 @@ import { sql } from "kysely";
 import { ENDED, type Failure, type Status } from "../core/protocol.js";
 import type { SessionRef } from "../core/session.js";
 import type { Db } from "./database.js";
+import { appendEntry } from "./entry-rows.js";
 
 // These are the steps of ending a session. Each runs in its caller's transaction.
 
-/** Makes the journal refuse every further append and claim for the session, also from attempts that still run. */
+/**
+ * Makes the journal refuse every further append and claim for the session, also from attempts that still run. People
+ * have seen the replies that were arriving, so the text so far is kept.
+ */
 export async function fence(tx: Db, id: number): Promise<void> {
   await tx.updateTable("sessions").set({ halted: 1 }).where("id", "=", id).execute();
-  await tx.updateTable("threads").set({ epoch: sql`epoch + 1`, draft: null }).where("session_id", "=", id).execute();
+  const threads = tx.updateTable("threads").where("session_id", "=", id);
+  for (const { name, draft } of await threads.set({ epoch: sql`epoch + 1` }).returning(["name", "draft"]).execute()) {
+    if (draft === null) continue;
+    await appendEntry(tx, id, { thread: name, kind: "unfinished", text: JSON.parse(draft).text });
+    await threads.set({ draft: null }).where("name", "=", name).execute();
+  }
 }
 
 /** Saves the ending of a session whose row is locked, and removes what only an open session needs. */

@@ -5,6 +5,7 @@ import type { SessionRef } from "../core/session.js";
 import { Attachments } from "./attachments.js";
 import { type Claim, ClaimWatcher } from "./claims.js";
 import type { Database, Db } from "./database.js";
+import { insertEntry } from "./entry-rows.js";
 import { indexMergeRequests } from "./opened-merge-requests.js";
 import { closeRequests } from "./requests.js";
 import type { Tables } from "./schema.js";
@@ -213,12 +214,6 @@ async function keepClaim(tx: Db, { session, thread, epoch, unsynced = 0 }: Claim
     tx,
   );
   return Boolean(numAffectedRows);
-}
-
-async function insertEntry(tx: Db, id: number, { seq, step, thread, kind, at, ...data }: Entry): Promise<void> {
-  await sql`
-    insert into journal (session_id, seq, step, thread, kind, at, data)
-    values (${id}, ${seq}, ${step}, ${thread}, ${kind}, ${at}, ${JSON.stringify(data)})`.execute(tx);
 }
 
 function toEntry({ seq, step, thread, kind, at, data }: Selectable<Tables["journal"]>): Entry {

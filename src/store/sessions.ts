@@ -1,9 +1,11 @@
 import { type Selectable, sql, type UpdateQueryBuilder, type UpdateResult } from "kysely";
+import { SHARED } from "../core/entries.js";
 import { ENDED, type Failure, type Status } from "../core/protocol.js";
 import type { Budget, Session, SessionRef, SessionSpec } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import type { Database, Db } from "./database.js";
 import { below, fence, lock, lockFamily, saveEnding, stopDescendants } from "./endings.js";
+import { appendEntry } from "./entry-rows.js";
 import type { Tables } from "./schema.js";
 import { decodeSpec, encodeSpec } from "./stored-spec.js";
 
@@ -221,14 +223,20 @@ export class SessionStore {
     });
   }
 
-  /** Makes a failed or stopped session ready for a new workflow. Resolves to false if it has any other status. */
-  reopen(session: SessionRef, workflowId: string): Promise<boolean> {
-    return this.database.write(session.rootId, async (tx) => {
-      const result = await touch(tx, session.id)
+  /**
+   * Makes a failed or stopped session ready for a new workflow, and moves its ending to the journal. Resolves to false if
+   * it has any other status.
+   */
+  reopen({ id, rootId }: SessionRef, workflowId: string, by?: string): Promise<boolean> {
+    return this.database.write(rootId, async (tx) => {
+      const { status } = await lock(tx, id);
+      if (status !== "failed" && status !== "stopped") return false;
+      const { error } = await touch(tx, id).returning("error").executeTakeFirstOrThrow();
+      await appendEntry(tx, id, { thread: SHARED, kind: "retried", status, error: fromJson(error), by });
+      await touch(tx, id)
         .set({ status: "created", workflow_id: workflowId, first_run_id: null, error: null, halted: 0, steps: 0 })
-        .where("status", "in", ["failed", "stopped"])
-        .executeTakeFirst();
-      return result.numUpdatedRows > 0;
+        .execute();
+      return true;
     });
   }
 

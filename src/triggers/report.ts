@@ -7,6 +7,7 @@ import type { Discussion, TriggerRun } from "../core/triggers.js";
 import { findNote, note, unmarked, writerOf } from "../gitlab/notes.js";
 import { sessionUrl } from "../sessions/links.js";
 import { reconcile } from "../sessions/liveness.js";
+import { rejectionOf } from "../sessions/rejection.js";
 import { needsSecondPerson } from "../sessions/rights.js";
 import type { Store } from "../store/index.js";
 import type { OpenRequest } from "../store/requests.js";
@@ -68,7 +69,8 @@ class RunComments {
     const [session] = sessions;
     if (!session || stage === "queued") return this.#showStatus(run.dropped ?? queuedStatus(run.user));
 
-    const wording = new SessionWording(session, sessionUrl(context.services.config, session.id));
+    const isRejected = (await rejectionOf(this.#store, session)) !== undefined;
+    const wording = new SessionWording(session, sessionUrl(context.services.config, session.id), isRejected);
     const isQuotable = (): Promise<boolean> => mayQuote(this.#store, session, discussion);
     await this.#showStatus(wording.status(await mergeRequestsOf(this.#store, run), await this.#nearsQuota(session)));
     for (const { name, requests } of await openBatches(this.#store, sessions)) {

@@ -49,6 +49,7 @@ export class SessionWording {
   constructor(
     private readonly session: Session,
     url: string | undefined,
+    private readonly isRejected: boolean,
   ) {
     this.#name = url ? `[Session ${session.id}](${url})` : `Session ${session.id}`;
   }
@@ -60,7 +61,7 @@ export class SessionWording {
     const links = opened.length > 0 ? ` It opened ${opened.map((iid) => `!${iid}`).join(", ")}.` : "";
     const warning = nearsQuota ? QUOTA_NEARLY_USED : "";
     if (status === "finished") return `${subject} has finished.${links}${warning}`;
-    if (status === "failed") return `${subject} has failed.${links}`;
+    if (status === "failed") return `${subject} ${this.isRejected ? "was rejected" : "has failed"}.${links}`;
     const why = error?.code === "stopped" ? inert(cut(error.message)) : error && reasonOf(error);
     if (status === "stopped") return `${subject} was stopped. ${why ?? ""}${links} ${HOW_TO_RETRY}`;
     return `${subject} is working.${links} Reply \`stop\` to stop it.${warning}`;
@@ -84,6 +85,8 @@ export class SessionWording {
   ending(isQuotable: boolean): string | undefined {
     const { status, answer, error } = this.session;
     if (status === "stopped") return undefined;
+    if (this.isRejected) return `${this.#name} was rejected, and its flow ends there.`;
+    if (error?.code === "aborted") return `${this.#name} has failed. ${reasonOf(error)}`;
     if (error) return `${this.#name} has failed. ${reasonOf(error)} ${HOW_TO_RETRY}`;
     if (!answer) return `${this.#name} has finished.`;
     const shown = isQuotable ? inert(cut(answer)) : `${WITHHELD} its answer is only on its page.`;

@@ -99,7 +99,7 @@ describe.runIf(needsStack())("the pages", () => {
     await page.getByLabel("What should change?").press("Control+Enter");
     await shows(page, "Release this? Shorter.");
     await tabTo("Reject");
-    await page.getByRole("region", { name: "Reason" }).getByText("aborted", { exact: true }).waitFor();
+    await shows(page, "sign_off was rejected by developer");
     expect((await site.server.transcript(id)).requests.flatMap(({ answer }) => answer ?? [])).toMatchObject([
       { text: "Make it short" },
       { event: "reject" },

@@ -1,4 +1,6 @@
+import { rejectionText } from "../../api/reading.js";
 import type { Entry, SessionDetail, Spend } from "../../client.js";
+import { ENDED } from "../../core/protocol.js";
 import { cachedShare, costText } from "../../core/usage.js";
 import { DuetError } from "../../errors.js";
 import { type AccountOptions, withAccount } from "../account.js";
@@ -26,7 +28,8 @@ export function show(id: string, options: AccountOptions & { full?: boolean }): 
     showTranscript(session, entries, options.full);
     if (session.usage.modelCalls > 0) section("Usage", table(usageOf(session), "  "));
     if (session.children.length > 0) section("Chained sessions", table(treeOf(session), "  "));
-    if (session.error) section(`Why it ${session.status}`, `  ${session.error.code}: ${session.error.message}`);
+    if (session.rejection) section("Why it ended", `  ${rejectionText(session.rejection)}`);
+    else if (session.error) section(`Why it ${session.status}`, `  ${session.error.code}: ${session.error.message}`);
     if (session.requests.length > 0) {
       write(
         process.stdout,
@@ -69,9 +72,10 @@ function factsOf(session: SessionDetail): string[][] {
   return Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []));
 }
 
-function showTranscript({ id }: SessionDetail, entries: readonly Entry[], full?: boolean): void {
+function showTranscript({ id, status }: SessionDetail, entries: readonly Entry[], full?: boolean): void {
   const printer = new TranscriptPrinter(id, { steps: true, full });
   const lines = entries.flatMap((entry) => printer.add(entry));
+  if (ENDED.includes(status)) lines.push(...printer.doubts());
   if (lines.length === 0) return;
   const margin = Math.max("Step".length, String(entries.at(-1)?.step).length) + 2;
   write(process.stdout, [BLANK, { text: `${"Step".padStart(margin - 2)}  Transcript`, style: "bold" }]);

@@ -1,3 +1,4 @@
+import type { ShownRequest } from "../../api/background.js";
 import { isChatTurn } from "../../api/reading.js";
 import type { ApprovalAnswer, InputAnswer, OpenRequest, SessionView } from "../../client.js";
 import { cardOf, type FileCard, summaryOf } from "../../core/call-card.js";
@@ -38,16 +39,26 @@ function fileLines(file: FileCard): Line[] {
 }
 
 /** An open request, under the name of whoever asks. */
-export function requestLines(session: SessionView, request: OpenRequest, withId = false): Line[] {
+export function requestLines(session: SessionView, request: ShownRequest, withId = false): Line[] {
   if (isChatTurn(session, request)) return [];
   const where = request.sessionId === session.id ? "" : `, in session ${request.sessionId},`;
   const heading = `${request.agent}${where} asks${withId ? ` (request ${request.requestId})` : ""}`;
-  const question = questionLines(request).map((line) => ({ ...line, indent: (line.indent ?? 0) + 2 }));
+  const question = [...backgroundLines(request), ...questionLines(request)].map((line) => ({
+    ...line,
+    indent: (line.indent ?? 0) + 2,
+  }));
   return [BLANK, { mark: { text: "●", style: "yellow" }, text: heading, style: "bold" }, ...question];
 }
 
-export function choicesLine({ kind }: OpenRequest): Line {
-  return { text: CHOICES[kind], style: "dim" };
+function backgroundLines({ background }: ShownRequest): Line[] {
+  if (!background) return [];
+  const { goal, latest } = background;
+  const said = latest ? `${latest.agent}: ${latest.answer.trim()}`.split(/\r?\n/) : [];
+  return [{ text: `Its goal: ${goal.trim()}`, style: "dim" }, ...said.map((text) => ({ mark: QUOTE, text }))];
+}
+
+export function choicesLine({ may }: SessionView, { kind }: OpenRequest): Line {
+  return { text: CHOICES[kind === "tool_approval" && !may.remember ? "approval" : kind], style: "dim" };
 }
 
 /** Turns what a person typed into an answer. Only a plain yes approves; other text asks for a change. */

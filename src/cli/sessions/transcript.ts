@@ -1,4 +1,4 @@
-import { DECISIONS } from "../../api/reading.js";
+import { DECISIONS, inDoubt, retryWording, UNFINISHED } from "../../api/reading.js";
 import type { Draft, Entry } from "../../client.js";
 import { requestIdOf } from "../../core/protocol.js";
 import {
@@ -6,6 +6,7 @@ import {
   type Call,
   pendingCalls,
   type Request,
+  type Retry,
   repeatsReply,
   Transcript,
   taskOf,
@@ -58,7 +59,7 @@ export class TranscriptPrinter {
     this.#speaker = entry.thread;
     const indent = visit ? indentOf(visit) + 2 : 0;
     const all = [...heading, ...lines.map((line) => ({ ...line, indent: indent + (line.indent ?? 0) }))];
-    const numbered = enters ? 1 : entry.step === this.#step ? -1 : heading.length;
+    const numbered = enters ? 1 : entry.step === this.#step ? -1 : heading.length + (lines[0] === BLANK ? 1 : 0);
     this.#step = entry.step;
     return all.map((line, at) => (at === numbered ? { ...line, step: entry.step } : line));
   }
@@ -80,8 +81,17 @@ export class TranscriptPrinter {
     });
   }
 
-  #lines(entry: Entry, { visit, call, request }: Affected): Line[] {
+  /** The last lines of a session that has ended, about the writes that it left without a result. */
+  doubts(): Line[] {
+    return this.transcript.writesUnderWay.flatMap((call) => this.#doubt(call));
+  }
+
+  #lines(entry: Entry, { visit, call, request, retry }: Affected): Line[] {
     switch (entry.kind) {
+      case "unfinished":
+        return [{ text: entry.text.trim() }, { mark: MARKS.notice, text: UNFINISHED }];
+      case "retried":
+        return retry ? this.#retry(retry) : [];
       case "notice":
         // A model's failure is printed later anyway, as the reason why the subagent or the session failed.
         return entry.code === "model_failed" && !this.options.steps
@@ -109,6 +119,19 @@ export class TranscriptPrinter {
       default:
         return [];
     }
+  }
+
+  #retry(retry: Retry): Line[] {
+    const { ended, retried } = retryWording(retry);
+    const doubts = retry.interrupted.flatMap((call) => this.#doubt(call));
+    return [BLANK, { mark: MARKS.notice, text: ended }, ...doubts, { mark: MARKS.person, text: retried }];
+  }
+
+  #doubt(call: Call): Line[] {
+    return [
+      { mark: MARKS.notice, text: inDoubt(call) },
+      { text: this.#call(call), style: "dim", indent: 2 },
+    ];
   }
 
   #setUp({ status, image, output }: Entry<"setup">): Line[] {

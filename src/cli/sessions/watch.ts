@@ -1,4 +1,4 @@
-import { chainOf, isChatTurn, isForCaller, isOver } from "../../api/reading.js";
+import { chainOf, isChatTurn, isForCaller, isOver, rejectionText } from "../../api/reading.js";
 import type { OpenRequest, SessionDetail, SessionView } from "../../client.js";
 import { spendText, totalSpend } from "../../core/usage.js";
 import { DuetError } from "../../errors.js";
@@ -109,7 +109,7 @@ async function ask(
   })().finally(() => over.abort());
   try {
     for (;;) {
-      progress.print([BLANK, choicesLine(request)]);
+      progress.print([BLANK, choicesLine(session, request)]);
       const typed = await prompt(signal);
       if (typed === undefined) return over.signal.aborted && !interrupted.aborted;
       if (typed.trim() && (await send(sessions, session.id, interpret(request, typed)))) {
@@ -149,7 +149,7 @@ function printEnding(session: SessionDetail, progress: ProgressDisplay, options:
   }
   const open = asked ? [] : requests.flatMap((request) => requestLines(session, request, requests.length > 1));
   const tree = session.children.length > 0 ? [BLANK, { text: table(treeOf(session)), style: "dim" } as const] : [];
-  progress.print([...open, ...tree, BLANK]);
+  progress.print([...(ended ? progress.printer.doubts() : []), ...open, ...tree, BLANK]);
 
   const advise = (sentence: Line, commands: string[]): void => {
     progress.print([sentence]);
@@ -170,6 +170,8 @@ function printEnding(session: SessionDetail, progress: ProgressDisplay, options:
     advise({ text: "or, at a terminal:" }, [follow]);
   } else if (status === "finished") {
     advise({ text: `Session ${id} finished: ${usageSummary(session)}.`, style: "dim" }, []);
+  } else if (session.rejection) {
+    advise({ text: `Session ${id} has ended. ${rejectionText(session.rejection)}`, style: "yellow" }, []);
   } else {
     advise({ text: `Session ${id} ${status}${error ? ` (${error.code}): ${error.message}` : "."}`, style: "red" }, []);
   }

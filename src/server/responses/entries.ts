@@ -191,6 +191,14 @@ export const entry = z
       place: z.object({ kind: z.enum(["project", "group"]), ref: z.union([text, z.int()]) }).optional(),
       role: z.int().describe("The access level that it takes to read it there."),
     } satisfies Body["reached"]),
+    kind("unfinished", "What had arrived of a reply when the session was stopped. No model is given it.", {
+      text,
+    } satisfies Body["unfinished"]),
+    kind("retried", "The session goes on, after it had ended with this status and error.", {
+      status: z.enum(["failed", "stopped"]),
+      error: failure.optional(),
+      by: text.optional(),
+    } satisfies Body["retried"]),
     kind("context", "A component's outputs.", { scope: texts, writes: anyObject } satisfies Body["context"]),
     kind("additional_context", "Context that came with a reply.", {
       envelopes: z.array(envelope),

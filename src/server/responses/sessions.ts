@@ -1,7 +1,8 @@
 import { z } from "zod";
+import type { ShownRequest } from "../../api/background.js";
 import type { Update } from "../../api/follow.js";
 import type { SessionDetail, SessionView, Spend } from "../../api/views.js";
-import type { Draft, OpenRequest } from "../../client.js";
+import type { Draft } from "../../client.js";
 import type { Container } from "../../core/directory.js";
 import { ALL_PRIVILEGES } from "../../core/privileges.js";
 import { STATUSES } from "../../core/protocol.js";
@@ -46,7 +47,11 @@ const openRequest = z
     tool: z.object({ name: text, args: anyObject }).optional(),
     preview: toolDetails.optional(),
     askedAt: time,
-  } satisfies Fields<OpenRequest>)
+    background: z
+      .object({ goal: text, latest: z.object({ agent: text, answer: text }).optional() })
+      .optional()
+      .describe("On a descendant's request: its goal, and the last answer before the question."),
+  } satisfies Fields<ShownRequest>)
   .meta({ id: "OpenRequest" });
 
 const budget = z.object({
@@ -78,6 +83,10 @@ const viewFields = {
   container: container.describe("Where it runs."),
   answer: text.optional().describe("The last final answer of a top-level agent."),
   error: failure.optional().describe("Why it failed or was stopped."),
+  rejection: z
+    .object({ component: text, by: text.optional() } satisfies Part<"rejection">)
+    .optional()
+    .describe("Set if it failed only because a person rejected a sign-off, which the flow routed to `abort`."),
   requests: z.array(openRequest).describe("Its open requests, and those of its descendants."),
   may: may.describe("What the caller may do with it. `approve` holds for all of `requests`."),
   position: position.optional(),

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { isOver } from "../../api/reading.js";
 import type { Draft, SessionView } from "../../client.js";
 import { Transcript } from "../../core/transcript.js";
@@ -59,16 +59,4 @@ export function useFollowed(id: number): Followed {
   }, [sessions, id, round]);
 
   return { transcript, ...state, refresh };
-}
-
-const NEAR_END_PX = 80;
-
-/** Keeps the page's end in view as it grows, unless the reader has scrolled away from it. */
-export function useStayAtEnd(): void {
-  const { scrollHeight, clientHeight } = document.documentElement;
-  // The scroll position is read during rendering, before the new content changes the page's height.
-  const wasAtEnd = scrollHeight - clientHeight - scrollY < NEAR_END_PX;
-  useLayoutEffect(() => {
-    if (wasAtEnd) scrollTo(0, document.documentElement.scrollHeight);
-  });
 }

@@ -1,16 +1,21 @@
 import type { VNode } from "preact";
-import { isOver } from "../../api/reading.js";
+import { useState } from "preact/hooks";
+import { canGoOn, isChatTurn, isOver } from "../../api/reading.js";
 import type { SessionView } from "../../client.js";
 import { plain } from "../../core/text.js";
 import { useAccount } from "../account.js";
 import { type LoadFailure, useAction, useTitle } from "../hooks.js";
 import { href } from "../router.js";
 import { Icon } from "../ui/icon.js";
+import { ShowsRaw } from "../ui/markdown.js";
 import { Pending, Problem, Stale } from "../ui/states.js";
 import { StatusBadge, statusLabelOf } from "../ui/status.js";
-import { Ago, duration } from "../ui/time.js";
-import { useFollowed, useStayAtEnd } from "./follow.js";
+import { SteadyButton } from "../ui/steady-button.js";
+import { Ago } from "../ui/time.js";
+import { useFollowed } from "./follow.js";
+import { Outcome } from "./outcome.js";
 import { RequestCard } from "./request.js";
+import { useSteadyScroll } from "./scroll.js";
 import { Sidebar } from "./sidebar.js";
 import { TranscriptView } from "./transcript.js";
 import { WithheldWrites } from "./withheld.js";
@@ -18,23 +23,25 @@ import { WithheldWrites } from "./withheld.js";
 export function SessionPage({ id }: { id: number }): VNode {
   const { session, transcript, drafts, failure, refresh } = useFollowed(id);
   useTitle(session && `${statusLabelOf(session)[1]}: ${plain(session.subject.name)} #${id}`);
-  useStayAtEnd();
-  if (!session) return <Pending failure={failure} />;
+  useSteadyScroll();
+  const [isRaw, setRaw] = useState(false);
+  // A refusal can come later too, when a shared session reads something that closes it to this viewer.
+  if (!session || failure?.isOutage === false) return <Pending failure={failure} />;
   return (
-    <>
+    <ShowsRaw.Provider value={isRaw && session.requests.some((request) => !isChatTurn(session, request))}>
       <Heading session={session} failure={failure} onChange={refresh} />
       <div class="page columns session">
         <div class="stack">
           <TranscriptView transcript={transcript} drafts={drafts} session={session} />
           {session.dryRun && <WithheldWrites transcript={transcript} />}
-          <Outcome session={session} />
+          <Outcome transcript={transcript} session={session} />
           {session.requests.map((request) => (
-            <RequestCard key={request.requestId} session={session} request={request} />
+            <RequestCard key={request.requestId} session={session} request={request} onRaw={setRaw} />
           ))}
         </div>
         <Sidebar transcript={transcript} session={session} />
       </div>
-    </>
+    </ShowsRaw.Provider>
   );
 }
 
@@ -49,15 +56,11 @@ function Heading({
 }): VNode {
   const { sessions } = useAccount();
   const action = useAction();
-  const { id, subject, status, parentId, forkedFrom } = session;
+  const { id, subject, may, parentId, forkedFrom } = session;
   const button = (icon: "stop" | "retry", label: string): VNode => (
-    <button
-      type="button"
-      aria-disabled={action.busy}
-      onClick={() => action.run(() => sessions[icon](id).then(onChange))}
-    >
+    <SteadyButton key={icon} busy={action.busy} onPress={() => action.run(() => sessions[icon](id).then(onChange))}>
       <Icon name={icon} /> {label}
-    </button>
+    </SteadyButton>
   );
   const item = session.catalog === "shared" ? (subject.itemId ?? subject.reference) : undefined;
   return (
@@ -99,35 +102,13 @@ function Heading({
                 <Icon name="external" /> Trace
               </a>
             )}
-            {!isOver(session) && button("stop", "Stop")}
-            {(status === "failed" || status === "stopped") && button("retry", "Retry")}
+            {may.stop && !isOver(session) && button("stop", "Stop")}
+            {may.retry && canGoOn(session) && button("retry", "Retry")}
           </div>
         </div>
         <Stale failure={failure} />
         <Problem failure={action.failure} />
       </div>
     </div>
-  );
-}
-
-function Outcome({ session }: { session: SessionView }): VNode | null {
-  const { status, error, createdAt, updatedAt } = session;
-  if (status === "finished") {
-    return (
-      <p class="banner finished">
-        <Icon name="check" /> Finished after {duration(updatedAt - createdAt)}.
-      </p>
-    );
-  }
-  if (status !== "failed" && status !== "stopped") return null;
-  return (
-    <section class={`banner ${status}`} aria-label="Reason">
-      <Icon name={status === "failed" ? "alert" : "stop"} />
-      <div>
-        <strong>{status === "failed" ? "The session failed" : "The session was stopped"}</strong>
-        {error && status === "failed" && <code>{error.code}</code>}
-        {error && <p>{plain(error.message)}</p>}
-      </div>
-    </section>
   );
 }

@@ -1,14 +1,29 @@
-import type { SessionView, Transcript, Visit } from "../../client.js";
+import type { Call, SessionView, Transcript, Visit } from "../../client.js";
+import { pendingCalls } from "../../core/transcript.js";
 import type { Graph, GraphEdge, GraphNode } from "../../flow/graph.js";
 import type { GraphProgress } from "../ui/graph.js";
 import type { Tone } from "../ui/status.js";
 
 const NODES_IN_SUMMARY = 20;
 
-export function toneOf({ entered, left }: Visit, session: SessionView): Tone {
+export function toneOf(visit: Visit, session: SessionView): Tone {
+  const { left } = visit;
   if (left) return left.error ? "failed" : "finished";
-  const asks = session.requests.some(({ sessionId, thread }) => sessionId === session.id && thread === entered.thread);
-  return asks ? "waiting" : (endOf(session) ?? "running");
+  return endOf(session) ?? (waitsForPerson(visit, session) ? "waiting" : "running");
+}
+
+/** Whether a visit asks a person, or can only wait for subagents or another session that do. */
+function waitsForPerson(visit: Visit, session: SessionView): boolean {
+  const { id, requests } = session;
+  if (requests.some(({ sessionId, thread }) => sessionId === id && thread === visit.entered.thread)) return true;
+  const calls = pendingCalls(visit);
+  const subagents = calls.flatMap(({ subagent }) => (subagent && !subagent.left ? subagent : []));
+  if (subagents.length > 0) return subagents.every((subagent) => waitsForPerson(subagent, session));
+  return requests.some(({ sessionId }) => sessionId !== id) && calls.some(awaitsChild);
+}
+
+function awaitsChild({ name, args, started }: Call): boolean {
+  return name === "start_flow" && started && typeof args === "object" && Boolean(args.wait);
 }
 
 function endOf({ status }: SessionView): Tone | undefined {
@@ -33,16 +48,17 @@ export function progressOf({ nodes, edges }: Graph, transcript: Transcript, sess
   const named = (name: string): GraphNode | undefined => nodes.find(({ component }) => component === name);
   const terminal = (name?: string): GraphNode | undefined => nodes.find(({ kind }) => kind === name);
 
+  const aborted = session.rejection ? "stopped" : "failed";
   reach(terminal("start"), "finished");
   for (const visit of transcript.visits) {
     const { entered, left } = visit;
     const node = named(entered.scope[0] ?? entered.component);
     if (entered.scope.length === 0 && !entered.returning) reach(node, "running");
     if (node)
-      tones.set(node.id, left?.route === "abort" && entered.scope.length > 0 ? "failed" : toneOf(visit, session));
+      tones.set(node.id, left?.route === "abort" && entered.scope.length > 0 ? aborted : toneOf(visit, session));
     if (entered.scope.length > 0) continue;
     if (left?.route === "end") reach(terminal("end"), "finished");
-    if (left?.route === "abort") reach(terminal("abort"), "failed");
+    if (left?.route === "abort") reach(terminal("abort"), aborted);
   }
 
   for (const visit of transcript.calls.flatMap(({ subagent }) => subagent ?? [])) {

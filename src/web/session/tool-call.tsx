@@ -8,11 +8,11 @@ import { TONE_ICONS, type Tone } from "../ui/status.js";
 import { duration } from "../ui/time.js";
 import { Arguments } from "./arguments.js";
 
-/** Shows a call as one line, which opens to its arguments and its result. `ended` says that its visit is over. */
-export function ToolCall({ call, ended }: { call: Call; ended: boolean }): VNode {
+/** Shows a call as one line, which opens to its arguments and its result. `pending` is its tone until it has a result. */
+export function ToolCall({ call, pending }: { call: Call; pending: Tone }): VNode {
   const { result } = call;
   return (
-    <FoldedRow name={call.name} gist={gistOf(call)} ms={result?.ms} tone={toneOf(call, ended)}>
+    <FoldedRow name={call.name} gist={gistOf(call)} ms={result?.ms} tone={toneOf(call) ?? pending}>
       <Arguments name={call.name} args={call.args} details={result?.details ?? call.request?.preview} />
       {result && <Output title={result.ok ? "Result" : "Error"} text={result.text} />}
       {result?.output && !result.text.includes(result.output) && <Output title="Output" text={result.output} />}
@@ -66,10 +66,9 @@ function Output({ title, text }: { title: string; text: string }): VNode {
   );
 }
 
-function toneOf({ result, request }: Call, ended: boolean): Tone {
-  if (result) return result.ok ? "finished" : "failed";
-  if (ended) return "stopped";
-  return request && !request.answer ? "waiting" : "running";
+function toneOf({ result }: Call): Tone | undefined {
+  if (result?.code === "rejected" || result?.code === "outcome_unknown") return "stopped";
+  return result && (result.ok ? "finished" : "failed");
 }
 
 function gistOf({ args }: Call): string {

@@ -1,6 +1,6 @@
 import { type ComponentChildren, Fragment, type VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { DECISIONS } from "../../api/reading.js";
+import { UNFINISHED } from "../../api/reading.js";
 import type { Call, Draft, Entry, SessionView, Transcript, Visit } from "../../client.js";
 import { ENDED } from "../../core/protocol.js";
 import { counted, plain } from "../../core/text.js";
@@ -9,6 +9,7 @@ import { Icon, type IconName } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { TONE_ICONS, type Tone } from "../ui/status.js";
 import { duration } from "../ui/time.js";
+import { Decision, Note, Person, Retried, Working } from "./notes.js";
 import { toneOf } from "./progress.js";
 import { Setup, ToolCall } from "./tool-call.js";
 
@@ -32,14 +33,16 @@ type Item = Visit["events"][number] | Call;
 
 export function TranscriptView({ transcript, ...live }: Live & { transcript: Transcript }): VNode {
   const { session } = live;
-  const { visits, notices } = transcript;
-  const early = notices.filter(({ seq }) => seq < (visits[0]?.entered.seq ?? Infinity));
+  const { visits, notices, retries } = transcript;
+  const early = [...notices, ...retries].filter(({ seq }) => seq < (visits[0]?.entered.seq ?? Infinity));
   return (
     <section class="stack transcript" aria-label="Transcript">
       <Person heading={session.subject.type === "agent" ? session.user : "Goal"} text={session.goal} />
-      {early.map(({ message }) => (
-        <Note text={message} tone="waiting" />
-      ))}
+      {early
+        .toSorted((a, b) => a.seq - b.seq)
+        .map((item) => (
+          <Row key={item.seq} item={item} pending="stopped" />
+        ))}
       <Tail items={visits} noun="visit" draw={(visit) => <VisitBlock visit={visit} {...live} />} />
       {visits.length === 0 && !ENDED.includes(session.status) && <Working text="Waiting for a worker…" />}
     </section>
@@ -115,8 +118,8 @@ function Subagent({ task, visit, ...live }: Live & { task: string; visit: Visit 
 
 function Items({ visit, ...live }: Live & { visit: Visit }): VNode {
   const { entered, left } = visit;
-  const ended = ENDED.includes(live.session.status) || left !== undefined;
-  const isRunning = toneOf(visit, live.session) === "running";
+  const tone = toneOf(visit, live.session);
+  const isRunning = tone === "running";
   const draft = isRunning ? live.drafts.find(({ thread }) => thread === entered.thread)?.text.trim() : undefined;
   const isCalling = pendingCalls(visit).some(({ subagent }) => !subagent?.left);
   // An included flow's answer is already shown inside that flow.
@@ -125,7 +128,7 @@ function Items({ visit, ...live }: Live & { visit: Visit }): VNode {
     item.kind === "call" && item.subagent ? (
       <Subagent task={taskOf(item)} visit={item.subagent} {...live} />
     ) : (
-      <Row item={item} ended={ended} />
+      <Row item={item} pending={isRunning || tone === "waiting" ? tone : "stopped"} />
     );
   return (
     <div class="items">
@@ -149,17 +152,27 @@ function itemsOf({ events }: Visit): Item[] {
   });
 }
 
-function Row({ item, ended }: { item: Item; ended: boolean }): ComponentChildren {
+/** `pending` is the tone of a call or a setup that has not ended. */
+function Row({ item, pending }: { item: Item; pending: Tone }): ComponentChildren {
   // The transcript updates a call in place, so a row is drawn again only when one of these parts has arrived.
   const { result, request } = item.kind === "call" ? item : {};
   const status = item.kind === "setup" && item.status;
   return useMemo(() => {
     switch (item.kind) {
       case "setup":
-        return <Setup setup={item} ended={ended} />;
+        return <Setup setup={item} ended={pending === "stopped"} />;
       case "reply":
         if (!item.rejected) return <Markdown text={item.text.trim()} />;
         return <Note text={`A reply was not accepted: ${item.rejected.replaceAll("_", " ")}.`} tone="waiting" />;
+      case "unfinished":
+        return (
+          <>
+            <Markdown text={item.text.trim()} />
+            <Note text={UNFINISHED} tone="stopped" />
+          </>
+        );
+      case "retried":
+        return <Retried retry={item} />;
       case "notice":
         return <Note text={item.message} tone="waiting" />;
       case "compacted":
@@ -169,8 +182,11 @@ function Row({ item, ended }: { item: Item; ended: boolean }): ComponentChildren
         if (item.outcome === "final_answer") return null;
         return (
           <>
-            <ToolCall call={item} ended={ended} />
+            <ToolCall call={item} pending={pending} />
             {request?.answer && <Decision {...request.answer} />}
+            {result?.code === "outcome_unknown" && (
+              <Note text={`It is unknown whether ${item.name} took effect.`} tone="waiting" />
+            )}
           </>
         );
       case "request":
@@ -181,44 +197,5 @@ function Row({ item, ended }: { item: Item; ended: boolean }): ComponentChildren
           </>
         );
     }
-  }, [item, result, request, request?.answer, status, ended]);
-}
-
-function Decision({ event, text, by }: Entry<"answer">): VNode {
-  const heading = `${DECISIONS[event]}${by ? ` by ${by}` : ""}`;
-  if (!text)
-    return (
-      <Note
-        text={heading}
-        tone={event === "approve" ? "finished" : "failed"}
-        icon={event === "approve" ? "check" : "cross"}
-      />
-    );
-  return (
-    <Person
-      heading={event === "response" ? (by ?? "Reply") : `${DECISIONS[event]}${by ? ` (${by})` : ""}`}
-      text={text}
-    />
-  );
-}
-
-function Person({ heading, text }: { heading: string; text: string }): VNode {
-  return (
-    <div class="said">
-      <span class="label">{plain(heading)}</span>
-      <Markdown text={text} />
-    </div>
-  );
-}
-
-function Note({ text, tone, icon = "alert" }: { text: string; tone: Tone; icon?: IconName }): VNode {
-  return (
-    <p class={`note ${tone}`}>
-      <Icon name={icon} /> <span>{plain(text)}</span>
-    </p>
-  );
-}
-
-function Working({ text }: { text: string }): VNode {
-  return <Note text={text} tone="stopped" icon="spinner" />;
+  }, [item, result, request, request?.answer, status, pending]);
 }

@@ -30,7 +30,7 @@ const STATUS_LABELS: Record<Status, [Tone, string]> = {
 export function statusLabelOf(session: SessionView): [Tone, string] {
   const { requests, status } = session;
   if (requests.some(({ kind }) => kind !== "input")) return STATUS_LABELS.tool_call_approval_required;
-  if (requests.length === 0) return STATUS_LABELS[status];
+  if (requests.length === 0) return session.rejection ? ["stopped", "Rejected"] : STATUS_LABELS[status];
   return isIdleChat(session) ? ["waiting", "Your turn"] : STATUS_LABELS.input_required;
 }
 
