@@ -39,6 +39,9 @@ export function groupCommit(transact: Transact, connection: Connection): Transac
 
   async function flush(): Promise<void> {
     const group = pending.splice(0);
+    // A write that is alone needs no savepoint, for which SQLite would copy every page that it changes.
+    if (group[0] && group.length === 1)
+      return transact(group[0].work, group[0].sync).then(group[0].resolve, group[0].reject);
     const settlers: (() => void)[] = [];
     const mustSync = group.some(({ sync }) => sync);
     try {

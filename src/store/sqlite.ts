@@ -1,5 +1,5 @@
 import Sqlite from "better-sqlite3";
-import { CompiledQuery, type DatabaseConnection, type Driver, Kysely, SqliteDialect, sql } from "kysely";
+import { type DatabaseConnection, type Driver, Kysely, SqliteDialect, sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import { DuetError } from "../errors.js";
 import { Changes } from "./changes.js";
@@ -13,7 +13,7 @@ const POLL_MS = 40;
 /** All of this process's connections wait in this queue, so that only one is in use at a time. */
 let queue: Promise<void> = Promise.resolve();
 
-class ImmediateDialect extends SqliteDialect {
+class QueuedDialect extends SqliteDialect {
   override createDriver(): Driver {
     const driver = super.createDriver();
     const [acquire, release] = [driver.acquireConnection.bind(driver), driver.releaseConnection.bind(driver)];
@@ -31,11 +31,6 @@ class ImmediateDialect extends SqliteDialect {
         );
       });
     driver.releaseConnection = (connection: DatabaseConnection) => release(connection).finally(passOn);
-    // The write lock is taken at the start. A transaction that asks for it later can fail at once, whatever the busy
-    // timeout is.
-    driver.beginTransaction = async (connection: DatabaseConnection) => {
-      await connection.executeQuery(CompiledQuery.raw("begin immediate"));
-    };
     return driver;
   }
 }
@@ -51,14 +46,9 @@ export function openSqlite(file: string): Database {
   sqlite.pragma("foreign_keys = ON");
 
   const statements = new LRUCache<string, Sqlite.Statement>({ max: 300, memoMethod: (text) => sqlite.prepare(text) });
+  const run = (text: string): void => void statements.memo(text).run();
   const db = new Kysely<Tables>({
-    dialect: new ImmediateDialect({
-      database: {
-        close: () => sqlite.close(),
-        // SQLite rolls back by itself when the disk is full. A second rollback would fail and hide the cause.
-        prepare: (text) => statements.memo(text === "rollback" && !sqlite.inTransaction ? "select 1" : text),
-      },
-    }),
+    dialect: new QueuedDialect({ database: { close: () => sqlite.close(), prepare: (text) => statements.memo(text) } }),
   });
 
   // SQLite has no notifications, so `data_version` is polled. It changes when another process commits, and is cheap to
@@ -74,26 +64,27 @@ export function openSqlite(file: string): Database {
     return () => clearInterval(timer);
   });
 
-  const transaction = <T>(work: (tx: Db) => Promise<T>, on: Db = db): Promise<T> =>
-    on
-      .transaction()
-      .execute(work)
-      .catch((error: unknown) => {
+  const transaction = <T>(work: (tx: Db) => Promise<T>, sync = true): Promise<T> =>
+    db.connection().execute(async (held) => {
+      // In WAL mode, NORMAL leaves out the sync of a commit. SQLite refuses to change it inside a transaction.
+      if (!sync) sqlite.exec("pragma synchronous = NORMAL");
+      try {
+        // The write lock is taken at the start. A transaction that asks for it later can fail at once, whatever the
+        // busy timeout is.
+        run("begin immediate");
+        const result = await work(held);
+        run("commit");
+        return result;
+      } catch (error) {
+        // SQLite rolls back by itself when the disk is full. A second rollback would fail and hide the cause.
+        if (sqlite.inTransaction) run("rollback");
         throw explain(error, file);
-      });
-
-  // In WAL mode, NORMAL leaves out the sync of a commit. SQLite refuses to change it inside a transaction, so the
-  // connection is held from before the transaction until after it.
-  const unsynced = <T>(work: (tx: Db) => Promise<T>): Promise<T> =>
-    db.connection().execute((held) => {
-      sqlite.exec("pragma synchronous = NORMAL");
-      return transaction(work, held).finally(() => sqlite.exec("pragma synchronous = FULL"));
+      } finally {
+        if (!sync) sqlite.exec("pragma synchronous = FULL");
+      }
     });
 
-  const commit = groupCommit((work, sync) => (sync ? transaction(work) : unsynced(work)), {
-    run: (text) => void statements.memo(text).run(),
-    isOpen: () => sqlite.inTransaction,
-  });
+  const commit = groupCommit(transaction, { run, isOpen: () => sqlite.inTransaction });
 
   return {
     db,
