@@ -4,8 +4,8 @@ export const DEFAULT_CONTEXT_WINDOW = 200_000;
 export const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_MESSAGE = 4;
 
-/** The whole history is measured before every call, and a message never changes. */
-const estimates = new WeakMap<Message, number>();
+/** The whole history and the tools are measured before every call, and neither a message nor a list of tools changes. */
+const estimates = new WeakMap<Message | readonly ToolOffer[], number>();
 
 /** Counts bytes, not characters: scripts that need more bytes also need more tokens. */
 export function tokensOf(message: Message): number {
@@ -27,7 +27,10 @@ export function totalTokens(messages: readonly Message[]): number {
 }
 
 export function tokensOfTools(tools: readonly ToolOffer[]): number {
-  return tools.length === 0 ? 0 : Math.ceil(Buffer.byteLength(JSON.stringify(tools)) / BYTES_PER_TOKEN);
+  if (tools.length === 0) return 0;
+  const tokens = estimates.get(tools) ?? Math.ceil(Buffer.byteLength(JSON.stringify(tools)) / BYTES_PER_TOKEN);
+  estimates.set(tools, tokens);
+  return tokens;
 }
 
 export function estimateUsage(

@@ -86,17 +86,15 @@ function signatureOf(tool: Tool): ToolSignature {
   };
 }
 
-const offers = new WeakMap<Tool, ToolOffer>();
+/** These are kept by input and not by tool, because a tool that is intercepted is a new object in every turn. */
+const schemas = new WeakMap<z.ZodType, ToolOffer["parameters"]>();
 
 /** A tool as the model sees it. */
-export function offerOf(tool: Tool): ToolOffer {
-  const offer = offers.get(tool) ?? {
-    name: tool.name,
-    description: tool.description,
-    parameters: tool.parameters ?? jsonSchema(tool.input),
-  };
-  offers.set(tool, offer);
-  return offer;
+export function offerOf({ name, description, parameters, input }: Tool): ToolOffer {
+  if (parameters) return { name, description, parameters };
+  const schema = schemas.get(input) ?? jsonSchema(input);
+  schemas.set(input, schema);
+  return { name, description, parameters: schema };
 }
 
 type Parsed = { input: unknown } | { error: string };
