@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { Context } from "@temporalio/activity";
+import { describe, expect, test, vi } from "vitest";
 import { agent, definition, delegate, flow, flowItem, human, startFlow } from "../support/flows.js";
 import { temporalCli } from "../support/temporal.js";
 import { branch, checkout, go, historyOf, OK, useEngine, WRITE, withFiles, write } from "./support.js";
@@ -106,10 +107,7 @@ describe("a write that outlasts the heartbeat timeout runs once", () => {
     }
   }
 
-  test.each([
-    ["when it is slow", () => sleep(ms), "ok"],
-    ["when it freezes the worker, so that Temporal retries the turn", freezeUntilGivenUp, "outcome_unknown"],
-  ])("%s", async (_, delay, outcome) => {
+  async function outcomeAfter(delay: typeof beforeWrite) {
     let runs = 0;
     beforeWrite = (signal) => {
       runs++;
@@ -118,7 +116,23 @@ describe("a write that outlasts the heartbeat timeout runs once", () => {
     const source = withFiles([agent("writer", { toolset: [WRITE] })]);
     const session = await duet.run(source, { writer: [{ call: write("a") }, "Done."] }, checkout().options);
     expect([session.answer, runs]).toEqual(["Done.", 1]);
-    expect(await outcomes(session.id)).toEqual([outcome]);
+    return outcomes(session.id);
+  }
+
+  test("when it is slow, and its turn sends fewer than three heartbeats in each timeout", async () => {
+    let perTimeout = 0;
+    const slowly = async () => {
+      const [heartbeat, began] = [vi.spyOn(Context.current(), "heartbeat"), performance.now()];
+      await sleep(ms);
+      perTimeout = (heartbeat.mock.calls.length * HEARTBEAT_TIMEOUT_MS) / (performance.now() - began);
+    };
+    expect(await outcomeAfter(slowly)).toEqual(["ok"]);
+    expect(perTimeout).toBeGreaterThan(0);
+    expect(perTimeout).toBeLessThan(3);
+  });
+
+  test("when it freezes the worker, so that Temporal retries the turn", async () => {
+    expect(await outcomeAfter(freezeUntilGivenUp)).toEqual(["outcome_unknown"]);
   });
 });
 
