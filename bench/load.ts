@@ -22,7 +22,7 @@ export async function streaming({ duet }: Field): Promise<Row[]> {
 /** The rounds beside the turns take seconds in all, so they meet the turns' heartbeats. */
 export async function busy({ duet, time }: Field): Promise<Row[]> {
   const TURNS = 500;
-  const newSession = async (): Promise<number> => (await interleaved(51, { own: () => time({ steps: 10 }) }, 5)).own;
+  const newSession = async (): Promise<number> => (await interleaved(41, { own: () => time({ steps: 10 }) })).own;
   const before = await newSession();
   const ids: number[] = [];
   let beside: number;

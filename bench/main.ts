@@ -1,5 +1,5 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { availableParallelism, cpus, tmpdir, type } from "node:os";
 import { join } from "node:path";
 import { Argument, Option, program } from "commander";
 import { checkoutBench } from "./checkout.js";
@@ -16,13 +16,13 @@ import { waitingBench } from "./waiting.js";
 
 type Benches<Given> = Record<string, (given: Given) => Promise<Row[]>>;
 
-/** These run once on each store. Those that leave many chats open come last. */
+/** These run once on each store. The first warms the worker up, and those that leave many chats open come last. */
 const ON_EACH_STORE: Benches<Field> = {
-  ...{ short, long, bytes, throughput, input, subagents, growth },
+  ...{ throughput, short, long, bytes, input, subagents, growth },
   ...{ chat, heartbeats, busy, streaming },
 };
 
-/** Each of these gets an empty directory. The slowest comes last. */
+/** Each of these gets an empty directory. */
 const ALONE: Benches<string> = {
   list: listBench,
   execute: executeBench,
@@ -33,11 +33,14 @@ const ALONE: Benches<string> = {
   waiting: waitingBench,
 };
 
+/** This takes nearly as long as all the others together, so it runs only when it is named. */
+const ON_REQUEST = "waiting";
+
 const names = Object.keys({ ...ON_EACH_STORE, ...ALONE });
 const options = program
   .name("npm run bench --")
   .description("Prints a Markdown table, each row as soon as it is measured.")
-  .addArgument(new Argument("[name...]", "what to measure (default: everything)").choices(names))
+  .addArgument(new Argument("[name...]", `what to measure (default: all but ${ON_REQUEST})`).choices(names))
   .addOption(new Option("--store <name>", "measure sessions on this store alone").choices(STORES))
   .option("--json", "print [{name, ratio, atLeast or atMost}] at the end instead")
   .parse()
@@ -47,7 +50,8 @@ const base = mkdtempSync(join(tmpdir(), "duet-bench-"));
 process.on("exit", () => rmSync(base, { recursive: true, force: true }));
 const rows: Row[] = [];
 
-if (!options.json) console.log("| Work | Target | Ratio | Measured |\n| --- | --- | --- | --- |");
+console.error(`Node.js ${process.versions.node} on ${type()}, ${availableParallelism()} cores: ${cpus()[0]?.model}.`);
+if (!options.json) console.log("| Work | Target | Ratio | Met | Measured |\n| --- | --- | --- | --- | --- |");
 for (const store of options.store ? [options.store] : STORES) {
   if (wanted(ON_EACH_STORE).length > 0) await attempt(store, () => measureOn(store));
 }
@@ -63,7 +67,9 @@ async function measureOn(store: StoreName): Promise<void> {
 }
 
 function wanted<Given>(benches: Benches<Given>): [string, Benches<Given>[string]][] {
-  return Object.entries(benches).filter(([name]) => program.args.length === 0 || program.args.includes(name));
+  const isWanted = (name: string): boolean =>
+    program.args.length > 0 ? program.args.includes(name) : name !== ON_REQUEST;
+  return Object.entries(benches).filter(([name]) => isWanted(name));
 }
 
 function directory(name: string): string {
@@ -92,5 +98,6 @@ function line({ name, ratio, atLeast, atMost, detail }: Row): string {
   const target = atLeast !== undefined ? `at least ${atLeast}` : atMost !== undefined ? `at most ${atMost}` : "none";
   const met = ratio >= (atLeast ?? 0) && ratio <= (atMost ?? Infinity);
   const figure = Number.isInteger(ratio) ? ratio : ratio.toFixed(2);
-  return `| ${name} | ${target} | ${figure}${met ? "" : ", **missed**"} | ${detail} |`;
+  const verdict = target === "none" ? "" : met ? "yes" : "**no**";
+  return `| ${name} | ${target} | ${figure} | ${verdict} | ${detail} |`;
 }

@@ -15,7 +15,7 @@ export async function short({ time, graph, peers }: Field): Promise<Row[]> {
     graph: () => timed(() => graph(10)),
     floor: () => timed(peers.oneActivity),
   };
-  const { own, floor, ...other } = await interleaved(41, measures, 30);
+  const { own, floor, ...other } = await interleaved(31, measures, 10);
   const against = (peer: number): Pick<Row, "ratio" | "detail"> => ({
     ratio: own / peer,
     detail: `${ms(own)} against ${ms(peer)}`,
@@ -32,7 +32,7 @@ export async function long({ time, graph, peers }: Field): Promise<Row[]> {
     writes: () => time({ steps: 100, writes: true }),
     graph: () => timed(() => graph(100)),
   };
-  const { reads, writes, ...other } = await interleaved(9, measures, 2);
+  const { reads, writes, ...other } = await interleaved(7, measures);
   perCall.ms ??= await timed(() => peers.activityPerCall(100));
   const faster = (own: number, peer: number): Pick<Row, "ratio" | "detail"> => ({
     ratio: peer / own,
@@ -55,8 +55,8 @@ export async function bytes(field: Field): Promise<Row[]> {
 export async function throughput({ duet, graph, peers }: Field): Promise<Row[]> {
   const perSecond = (total: number, work: () => Promise<unknown>) => async (): Promise<number> =>
     (1000 * total) / (await timed(() => pooled(total, 50, work)));
-  const own = perSecond(150, () => duet.session({ steps: 10 }));
-  const rate = await interleaved(3, { own, graph: perSecond(150, () => graph(10)) }, 0);
+  const own = perSecond(100, () => duet.session({ steps: 10 }));
+  const rate = await interleaved(3, { own, graph: perSecond(100, () => graph(10)) });
   perCall.perSecond ??= await perSecond(50, () => peers.activityPerCall(10))();
   const against = (other: number): Pick<Row, "ratio" | "detail"> => ({
     ratio: rate.own / other,
@@ -86,7 +86,7 @@ export async function input({ duet, peers }: Field): Promise<Row[]> {
     await sleep(SETTLE_MS);
     return elapsed;
   };
-  const time = await interleaved(31, { own, bare: peers.signalToActivity }, 5);
+  const time = await interleaved(21, { own, bare: peers.signalToActivity }, 3);
   const detail = `${ms(time.own)} against ${ms(time.bare)}`;
   return [
     {
@@ -115,7 +115,7 @@ export async function subagents(field: Field): Promise<Row[]> {
 export async function growth(field: Field): Promise<Row[]> {
   const work = (steps: number): Work => ({ steps, contextWindow: WINDOWS.small });
   const of = (steps: number) => (): Promise<number> => field.time(work(steps));
-  const time = await interleaved(3, { thousand: of(1000), hundred: of(100) });
+  const time = await interleaved(3, { thousand: of(1000), hundred: of(100) }, 0);
   const [thousand, hundred] = [await footprint(field, work(1000), 1), await footprint(field, work(100), 10)];
   if (!hundred.compacted) throw new Error("The sessions were never compacted.");
   return [
