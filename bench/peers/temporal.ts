@@ -26,7 +26,7 @@ export async function temporalPeers(address: string): Promise<TemporalPeers> {
   const marks = new EventEmitter();
   const activities: PeerActivities = {
     callModel: (transcript, steps) => model((transcript.length - 1) / 2, steps),
-    callTool: tool,
+    callTool: () => tool(),
     mark: async () => void marks.emit("mark"),
   };
   const connection = await NativeConnection.connect({ address });

@@ -6,7 +6,11 @@ export interface PeerActivities {
   mark(): Promise<void>;
 }
 
-const { callModel, callTool, mark } = proxyActivities<PeerActivities>({ startToCloseTimeout: "1 minute" });
+// With retries, a mistake in an activity would hang the benchmark instead of failing it.
+const { callModel, callTool, mark } = proxyActivities<PeerActivities>({
+  startToCloseTimeout: "1 minute",
+  retry: { maximumAttempts: 1 },
+});
 
 /** As Temporal's samples do it: an activity for each call, with the transcript as the model's argument. */
 export async function activityPerCall(steps: number): Promise<number> {
