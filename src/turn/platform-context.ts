@@ -14,6 +14,17 @@ export interface Setting {
   program: Program;
 }
 
+/** Whether any input or router can read `context:session_url`. Finding that address may take a read of the store. */
+export function readsSessionUrl(program: Program): boolean {
+  return allPrograms(program)
+    .flatMap(({ flow }) => [
+      ...[...flow.components.values()].flatMap(({ inputs }) => inputs),
+      ...[...flow.routers.values()].flatMap((router) => (router.kind === "condition" ? router.input : [])),
+    ])
+    .flatMap((input) => (input.kind === "key" ? input.key : []))
+    .some(({ target, path }) => target === "context" && (path.length === 0 || path[0] === "session_url"));
+}
+
 /** What a flow finds under `context:` before any component has run or any additional context is read. */
 export function platformContext(setting: Setting): ValueMap {
   const { config, session, program } = setting;

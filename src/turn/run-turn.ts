@@ -20,6 +20,7 @@ import type { Host } from "./host.js";
 import { loadInstructions } from "./instructions.js";
 import { TurnJournal } from "./journal.js";
 import { endOf } from "./leave.js";
+import { readsSessionUrl } from "./platform-context.js";
 import { showSetupNotices } from "./project-setup.js";
 import { readThread } from "./read-thread.js";
 import { resourcesOf } from "./resources.js";
@@ -55,7 +56,7 @@ async function runClaimed(
   const program = await resolveProgram(services, session, identity);
 
   const { thread, shared: sharedEntries } = await readThread(store.journal, session.id, position.thread);
-  const sessionUrl = await findSessionUrl(services, resources.shown.id);
+  const sessionUrl = readsSessionUrl(program) ? await findSessionUrl(services, resources.shown.id) : undefined;
   const shared = new SharedState({ config, session: resources.shown, sessionUrl, identity, program });
   for (const entry of sharedEntries) shared.apply(entry);
   const visit = thread.entered.get(position.visit);
