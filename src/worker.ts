@@ -51,6 +51,11 @@ export interface DuetWorker {
 }
 
 const WORKFLOW_BUNDLE = fileURLToPath(new URL("../dist/workflow-bundle.js", import.meta.url));
+/**
+ * How many turns run at once unless `limits.turn_slots` says otherwise. A turn with no checkout does little but wait for
+ * its model, while the others run commands on this machine.
+ */
+const TURN_SLOTS = { withoutCheckout: 1000, other: 100 };
 const SWEEP_MS = 60_000;
 /** How long no turn must run before the worker counts as idle. It is longer than a workflow takes between two turns. */
 const QUIET_MS = 500;
@@ -137,6 +142,7 @@ function createWorker(
   taskQueue: string,
 ): Promise<Worker> {
   const { limits } = services.config;
+  const slots = taskQueue === TURN_QUEUES.workhorse ? TURN_SLOTS.withoutCheckout : TURN_SLOTS.other;
   return Worker.create({
     connection,
     namespace: target.namespace,
@@ -145,7 +151,7 @@ function createWorker(
     // The `ci` queue has only turns, and no workflows.
     workflowBundle: taskQueue === TURN_QUEUES.ci ? undefined : { codePath: WORKFLOW_BUNDLE },
     activities: createActivities(host),
-    maxConcurrentActivityTaskExecutions: limits.turn_slots,
+    maxConcurrentActivityTaskExecutions: limits.turn_slots ?? slots,
     // Subagents start here without a round trip each, while there are free slots.
     maxEagerActivityReservationsPerWorkflowTask: 20,
     // This holds the workflows of all running turns. A waiting session that falls out of the cache costs no memory, and

@@ -99,7 +99,7 @@ export const configSchema = section({
     wait: duration.prefault("30 days"),
     model_timeout: duration.prefault("2m"),
     model_retries: z.array(duration).prefault(["1s", "3s", "9s", "27s"]),
-    turn_slots: count.default(100),
+    turn_slots: count.optional(),
     heartbeat_timeout: duration.prefault("10s"),
     shutdown_grace: duration.prefault("20s"),
     history_events: count.default(2000),
