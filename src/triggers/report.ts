@@ -13,6 +13,7 @@ import type { Store } from "../store/index.js";
 import type { OpenRequest } from "../store/requests.js";
 import type { TriggerContext } from "./context.js";
 import { isInThread, mergeRequestsOf, sessionsOf } from "./conversation.js";
+import { recordComments } from "./dry-comments.js";
 import { editNote, postOnce, setResolved, tryToPost, unlessRefused } from "./notes.js";
 import { mayQuote } from "./quoting.js";
 import { queuedStatus, SessionWording } from "./wording.js";
@@ -39,6 +40,7 @@ export async function reportRun(context: TriggerContext, key: string, wants: Run
   if (stage !== "ended") await store.triggerRuns.setOpen(key, true);
   const isPosted = await tryToPost(async () => {
     await comments?.update(sessions, stage);
+    if (sessions[0]?.dryRun) await recordComments(context, run, sessions[0], await openBatches(store, sessions));
     if (stage === "ended") await store.triggerRuns.setOpen(key, false);
     // This comes last, so that the later of two runs that end together sees that the other has ended.
     await comments?.resolveWhenDone();

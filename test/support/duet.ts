@@ -74,11 +74,16 @@ export async function startDuet({ dir = tempDir({ "duet.yml": "{}" }), files = {
   async function run(
     source: string,
     script: Agents | Model,
-    { others = [], ...options }: Partial<StartOptions> & { others?: string[] } = {},
+    { others = [], home, ...options }: Partial<StartOptions> & { others?: string[]; home?: string } = {},
   ) {
     play(script);
     const beside = others.map((text, index) => ({ file: `item-${index}.yml`, source: text }));
-    const { catalog, item, project } = await client.catalog.stage({ file: "flow.yml", source, others: beside });
+    const { catalog, item, project } = await client.catalog.stage({
+      file: "flow.yml",
+      source,
+      others: beside,
+      fallbackProject: home,
+    });
     const { id } = await client.sessions.start({ catalog, project, run: { item }, goal: "The goal", ...options });
     return client.sessions.wait(id);
   }

@@ -11,6 +11,7 @@ import { findSession } from "./find.js";
 import { titleOf, treeOf, waysToAnswer } from "./outcome.js";
 import { requestLines } from "./questions.js";
 import { TranscriptPrinter } from "./transcript.js";
+import { withheldLines } from "./withheld.js";
 
 export function show(id: string, options: AccountOptions & { full?: boolean }): Promise<void> {
   return withAccount({ ...options, temporalOptional: true }, async ({ sessions }) => {
@@ -26,6 +27,7 @@ export function show(id: string, options: AccountOptions & { full?: boolean }): 
     print(table(factsOf(session), "  "));
     write(process.stdout, [BLANK, { text: "Goal", style: "bold" }, { text: session.goal.trim(), indent: 2 }]);
     showTranscript(session, entries, options.full);
+    write(process.stdout, await withheldLines(sessions, session, options.full));
     if (session.usage.modelCalls > 0) section("Usage", table(usageOf(session), "  "));
     if (session.children.length > 0) section("Chained sessions", table(treeOf(session), "  "));
     if (session.rejection) section("Why it ended", `  ${rejectionText(session.rejection)}`);

@@ -54,8 +54,8 @@ export function waysToAnswer({ id, requests, may }: SessionView, options: Accoun
   });
 }
 
-export function titleOf({ subject }: Pick<SessionView, "subject">): string {
-  return [brief(subject.name, 40), subject.version].filter(Boolean).join(" ");
+export function titleOf({ subject, dryRun }: Pick<SessionView, "subject" | "dryRun">): string {
+  return [brief(subject.name, 40), subject.version, dryRun && "(dry run)"].filter(Boolean).join(" ");
 }
 
 /** A row for the session and for each that it started, under its parent. */

@@ -11,6 +11,7 @@ import { canAsk, prompt } from "../terminal/prompt.js";
 import { commandFor, printOutcome, titleOf, treeOf, waysToAnswer } from "./outcome.js";
 import { ProgressDisplay } from "./progress.js";
 import { choicesLine, interpret, requestLines } from "./questions.js";
+import { withheldLines } from "./withheld.js";
 
 /** How long a command may take to stop its worker after Ctrl-C. */
 export const SHUTDOWN_MS = 1500;
@@ -62,7 +63,8 @@ export async function watchSession(sessions: SessionsApi, first: SessionView, op
       going = Boolean(paused && request && (await ask(sessions, paused, request, progress, signal)));
       if (paused && !going) await followUntilIdle(sessions, id, progress, options);
     }
-    return printEnding(await sessions.show(id), progress, options);
+    const session = await sessions.show(id);
+    return printEnding(session, await withheldLines(sessions, session), progress, options);
   } finally {
     progress.print();
   }
@@ -135,7 +137,12 @@ async function send(sessions: SessionsApi, id: number, answer: ReturnType<typeof
   }
 }
 
-function printEnding(session: SessionDetail, progress: ProgressDisplay, options: WatchOptions): number {
+function printEnding(
+  session: SessionDetail,
+  withheld: readonly Line[],
+  progress: ProgressDisplay,
+  options: WatchOptions,
+): number {
   const { id, status, requests, error } = session;
   const { signal, json, atPause = "ask" } = options;
   const asked = atPause === "ask" && canAsk() && nextForCaller(session) !== undefined;
@@ -149,7 +156,7 @@ function printEnding(session: SessionDetail, progress: ProgressDisplay, options:
   }
   const open = asked ? [] : requests.flatMap((request) => requestLines(session, request, requests.length > 1));
   const tree = session.children.length > 0 ? [BLANK, { text: table(treeOf(session)), style: "dim" } as const] : [];
-  progress.print([...(ended ? progress.printer.doubts() : []), ...open, ...tree, BLANK]);
+  progress.print([...(ended ? progress.printer.doubts() : []), ...withheld, ...open, ...tree, BLANK]);
 
   const advise = (sentence: Line, commands: string[]): void => {
     progress.print([sentence]);

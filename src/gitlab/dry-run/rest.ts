@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { GitLabError, type Reply } from "../http.js";
 import { decoded, segment } from "../paths.js";
 import { branchesOf, commit, createBranch, describeBranch, fileOn, findBranch, type Repository } from "./branches.js";
@@ -18,6 +19,8 @@ export interface RestRead extends RestRequest {
   markStale(): void;
 }
 
+const branchReply = z.object({ commit: z.object({ id: z.string() }) });
+
 const ISSUABLE = /^(\/(?:issues|merge_requests|epics))(?:\/(\d+))?(?:\/(\w+))?(?:\/([^/]+))?/;
 const PARTS_OF_BRANCH = ["diffs", "changes", "commits", "versions", "pipelines"];
 
@@ -31,9 +34,8 @@ export async function pretendRest(request: RestRequest, method: string, body: Fi
   const [, kind, iid, part, thread] = ISSUABLE.exec(path) ?? [];
   if (!kind) return body;
   if (!iid) {
-    // A flow that forgets to push must fail in a dry run too.
-    if (body.source_branch) await reader.get(`${home.rest}/repository/branches/${segment(String(body.source_branch))}`);
-    return create({ ...request, path: kind }, body);
+    const commits = kind === "/merge_requests" && (await commitsOf(request, body));
+    return create({ ...request, path: kind }, { ...body, ...commits });
   }
   const on: Issuable = { ...request, path: `${kind}/${iid}` };
   if (!part) return update(on, body);
@@ -47,6 +49,14 @@ export async function pretendRest(request: RestRequest, method: string, body: Fi
   if (method === "PUT") return pretence.set(`${home.address}${on.path}/discussions/${thread}`, body);
   const note = await comment(on, body, thread);
   return thread ? note : { id: note.discussion_id, individual_note: false, notes: [note] };
+}
+
+/** The commits that a new merge request lies between. A flow that forgets to push fails here, as it would live. */
+async function commitsOf({ reader, home }: RestRequest, { source_branch, target_branch }: Fields): Promise<Fields> {
+  const tipOf = async (name: unknown): Promise<string> =>
+    branchReply.parse(await reader.get(`${home.rest}/repository/branches/${segment(String(name))}`)).commit.id;
+  const [head, base] = [await tipOf(source_branch), await tipOf(target_branch)];
+  return { sha: head, diff_refs: { base_sha: base, start_sha: base, head_sha: head } };
 }
 
 /** Answers a read as GitLab would if the run's writes had been made, as far as that can be worked out. */
