@@ -2,7 +2,7 @@ import type { Right } from "../core/rights.js";
 import type { Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { rightsOver, standingIn } from "../sessions/rights.js";
-import type { SessionFilter } from "../store/sessions.js";
+import type { SessionFilter } from "../store/session-filter.js";
 import type { Caller } from "./context.js";
 import { type SessionView, viewOf } from "./views.js";
 

@@ -4,7 +4,7 @@ import { type ConfigOptions, loadConfig } from "../config/index.js";
 import type { Session } from "../core/session.js";
 import { refuseIfInCluster } from "../sessions/temporal-place.js";
 import { openStore } from "../store/index.js";
-import type { SessionFilter } from "../store/sessions.js";
+import type { SessionFilter } from "../store/session-filter.js";
 import { isDevServerRunning } from "../temporal/lease.js";
 
 /** Lists sessions for the operator, from the store alone. Resolves to undefined if there is a Temporal to ask too. */

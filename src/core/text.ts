@@ -27,6 +27,9 @@ export function brief(text: string, length = 80): string {
   return line.length > length ? `${line.slice(0, length - 1).toWellFormed()}…` : line;
 }
 
+/** The most characters that a search or a filter may have. */
+export const MAX_SEARCH_LENGTH = 255;
+
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }

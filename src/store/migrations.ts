@@ -5,6 +5,7 @@ import type { Database } from "./database.js";
 import { addEvaluations } from "./evaluation-migration.js";
 import { addMcpRecords } from "./mcp-migration.js";
 import type { Tables } from "./schema.js";
+import { addSearch } from "./search-migration.js";
 import { addSignIns } from "./sign-in-migration.js";
 import { addSpending } from "./spending-migration.js";
 import { addRunsAndStops } from "./stops-migration.js";
@@ -170,6 +171,7 @@ const MIGRATIONS: readonly Migration[] = [
   addSpending,
   addRunsAndStops,
   addSignIns,
+  addSearch,
 ];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;

@@ -9,6 +9,9 @@ export interface Tables {
      * start finds the same session.
      */
     origin: string | null;
+    /** These two are for lists to filter by. See `searchColumns`. */
+    words: string;
+    is_chat: number;
     workflow_id: string;
     first_run_id: string | null;
     username: string;

@@ -1,4 +1,4 @@
-import { type Selectable, sql, type UpdateQueryBuilder, type UpdateResult } from "kysely";
+import type { Selectable, UpdateQueryBuilder, UpdateResult } from "kysely";
 import { SHARED } from "../core/entries.js";
 import { ENDED, type Failure, type Status } from "../core/protocol.js";
 import type { Budget, Session, SessionRef, SessionSpec } from "../core/session.js";
@@ -7,6 +7,8 @@ import type { Database, Db } from "./database.js";
 import { below, fence, lock, lockFamily, saveEnding, stopDescendants } from "./endings.js";
 import { appendEntry } from "./entry-rows.js";
 import type { Tables } from "./schema.js";
+import { searchColumns } from "./search.js";
+import { type SessionFilter, selectSessions } from "./session-filter.js";
 import { decodeSpec, encodeSpec } from "./stored-spec.js";
 
 export interface NewSession {
@@ -16,26 +18,6 @@ export interface NewSession {
   user: string;
   spec: SessionSpec;
   parent?: SessionRef;
-}
-
-export interface SessionFilter {
-  user?: string;
-  exceptUser?: string;
-  /** Selects this user's sessions, and anybody's in or below the places `within`, but not in the places `except`. */
-  candidates?: { user: string; within: readonly string[]; except: readonly string[] };
-  container?: string;
-  statuses?: readonly Status[];
-  /** Selects by whether the session, or another one in the chain that it began, has an open request. */
-  waiting?: boolean;
-  rootsOnly?: boolean;
-  /** Leaves out sessions of these flows and agents. */
-  except?: readonly string[];
-  updatedBefore?: number;
-  /** Includes the sessions that `duet eval` started, which are left out otherwise. */
-  withEvaluations?: boolean;
-  /** Lists only the sessions that are older than the one with this id. */
-  before?: number;
-  limit: number;
 }
 
 export const fromJson = <T>(text: string | null): T | undefined => (text === null ? undefined : JSON.parse(text));
@@ -76,6 +58,7 @@ export class SessionStore {
           username: session.user,
           container: spec.container.path.toLowerCase(),
           name: nameOf(spec),
+          ...searchColumns(spec),
           parent_id: parent?.id,
           root_id: parent?.rootId,
           evaluation_id: spec.evaluation?.id,
@@ -121,33 +104,7 @@ export class SessionStore {
 
   /** Newest first. */
   async list(filter: SessionFilter): Promise<Session[]> {
-    const { db } = this.database;
-    let query = db.selectFrom("sessions").selectAll().orderBy("id", "desc").limit(filter.limit);
-    if (filter.user !== undefined) query = query.where("username", "=", filter.user);
-    if (filter.exceptUser !== undefined) query = query.where("username", "!=", filter.exceptUser);
-    if (filter.candidates) {
-      const { user, within, except } = filter.candidates;
-      const below = within.map((path) => sql<boolean>`substr(container || '/', 1, ${path.length + 1}) = ${`${path}/`}`);
-      query = query.where((where) => {
-        const isShared = where.and([
-          where.or(below),
-          ...(except.length > 0 ? [where("container", "not in", except)] : []),
-        ]);
-        return below.length > 0 ? where("username", "=", user).or(isShared) : where("username", "=", user);
-      });
-    }
-    if (filter.container !== undefined) query = query.where("container", "=", filter.container.toLowerCase());
-    if (filter.statuses?.length) query = query.where("status", "in", filter.statuses);
-    if (filter.except?.length) query = query.where("name", "not in", filter.except);
-    if (!filter.withEvaluations) query = query.where("evaluation_id", "is", null);
-    if (filter.rootsOnly) query = query.where("parent_id", "is", null);
-    if (filter.before !== undefined) query = query.where("id", "<", filter.before);
-    if (filter.updatedBefore !== undefined) query = query.where("updated_at", "<", filter.updatedBefore);
-    if (filter.waiting !== undefined) {
-      const asking = db.selectFrom("requests").innerJoin("sessions as s", "s.id", "session_id").where("open", "=", 1);
-      const ids = asking.select("s.id").union(asking.select(sql<number>`coalesce(s.root_id, s.id)`.as("id")));
-      query = query.where("id", filter.waiting ? "in" : "not in", ids);
-    }
+    const query = selectSessions(this.database.db, filter);
     return (await query.execute()).map(toSession);
   }
 
@@ -177,7 +134,7 @@ export class SessionStore {
       const { spec } = await touch(tx, session.id).returning("spec").executeTakeFirstOrThrow();
       const amended: SessionSpec = { ...decodeSpec(spec), ...changes };
       await touch(tx, session.id)
-        .set({ spec: encodeSpec(amended), name: nameOf(amended) })
+        .set({ spec: encodeSpec(amended), name: nameOf(amended), ...searchColumns(amended) })
         .execute();
     });
   }

@@ -1,13 +1,14 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { isForCaller } from "../api/reading.js";
 import type { ListOptions, SessionView } from "../client.js";
-import { brief, plain } from "../core/text.js";
+import { brief, MAX_SEARCH_LENGTH, plain } from "../core/text.js";
 import { useAccount } from "./account.js";
 import { useLoad, useTitle } from "./hooks.js";
 import { href, navigate } from "./router.js";
 import { Field, Form, typed } from "./ui/form.js";
 import { Empty, Pending, Stale } from "./ui/states.js";
-import { isIdleChat, StatusBadge } from "./ui/status.js";
+import { StatusBadge } from "./ui/status.js";
 import { Ago } from "./ui/time.js";
 
 const PAGE = 25;
@@ -22,7 +23,7 @@ const STATUS_FILTERS = new Map<string, ListOptions>([
   ["stopped", { statuses: ["stopped"] }],
 ]);
 
-const FILTERS = ["status", "project", "user", "chained"] as const;
+const FILTERS = ["search", "status", "project", "user", "chained"] as const;
 
 type Filters = Partial<Record<(typeof FILTERS)[number], string>>;
 
@@ -32,27 +33,34 @@ export function SessionsPage({ query }: { query: URLSearchParams }): VNode {
   const { sessions, user } = useAccount();
   const filters: Filters = Object.fromEntries(FILTERS.map((name) => [name, query.get(name) || undefined]));
   const before = Number(query.get("before")) || undefined;
-  const isFront = !(before || filters.status || filters.project || filters.user);
+  const isFront = !(before || filters.search || filters.status || filters.project || filters.user);
+  const isAllWaiting = !before && filters.status === "waiting";
 
   async function load(): Promise<{ waiting: SessionView[]; page: SessionView[] }> {
+    const matching = { search: filters.search, containerHas: filters.project, userHas: filters.user };
+    // A chat always waits for its next message, and an admin may answer everybody. Neither may bury an approval.
+    const mine = {
+      waiting: true,
+      idleChats: false,
+      may: "answer",
+      user: user.admin ? user.username : undefined,
+    } as const;
     const [waiting, page] = await Promise.all([
-      isFront ? sessions.list({ waiting: true, rootsOnly: true, user: user.username, limit: WAITING_READ }) : [],
+      isFront || isAllWaiting ? sessions.list({ ...matching, ...mine, rootsOnly: true, limit: WAITING_READ }) : [],
       sessions.list({
+        ...matching,
         ...STATUS_FILTERS.get(filters.status ?? ""),
-        container: filters.project,
-        user: filters.user,
         rootsOnly: !filters.chained,
         before,
         limit: PAGE + 1,
       }),
     ]);
-    // Idle chats go last. A chat always waits for its next message, and must not push an approval out of sight.
-    return { waiting: waiting.sort((a, b) => Number(isIdleChat(a)) - Number(isIdleChat(b))), page };
+    return { waiting: waiting.filter((one) => one.requests.some((request) => isForCaller(one, request))), page };
   }
   const { value, failure } = useLoad(load, [String(query)], true);
   if (!value) return <Pending failure={failure} />;
 
-  const first = value.waiting.slice(0, WAITING_SHOWN);
+  const first = isFront ? value.waiting.slice(0, WAITING_SHOWN) : value.waiting;
   const page = value.page.slice(0, PAGE);
   const rest = page.filter(({ id }) => !first.some((one) => one.id === id));
   const hasOlder = value.page.length > PAGE;
@@ -104,13 +112,15 @@ export function SessionsPage({ query }: { query: URLSearchParams }): VNode {
 }
 
 function FilterBar({ filters }: { filters: Filters }): VNode {
-  const { user } = useAccount();
   function apply(data: FormData): void {
     const to = href("sessions", Object.fromEntries(FILTERS.map((name) => [name, typed(data, name)])));
     if (to !== location.pathname + location.search) navigate(to);
   }
   return (
     <Form class="filters" onSubmit={apply}>
+      <Field label="Search">
+        <TextFilter name="search" placeholder="Words of a goal or a name" applied={filters.search} />
+      </Field>
       <Field label="Status">
         <select name="status" value={filters.status ?? ""} onChange={submit}>
           <option value="">Any</option>
@@ -120,13 +130,11 @@ function FilterBar({ filters }: { filters: Filters }): VNode {
         </select>
       </Field>
       <Field label="Project">
-        <TextFilter name="project" placeholder="group/project" applied={filters.project} />
+        <TextFilter name="project" placeholder="Any" applied={filters.project} />
       </Field>
-      {user.admin && (
-        <Field label="User">
-          <TextFilter name="user" placeholder="Anyone" applied={filters.user} />
-        </Field>
-      )}
+      <Field label="User">
+        <TextFilter name="user" placeholder="Anyone" applied={filters.user} />
+      </Field>
       <label class="tick">
         <input type="checkbox" name="chained" checked={Boolean(filters.chained)} onChange={submit} />
         Include chained sessions
@@ -146,6 +154,7 @@ function TextFilter({ applied = "", ...input }: { name: string; placeholder: str
     <input
       {...input}
       value={text}
+      maxLength={MAX_SEARCH_LENGTH}
       autocapitalize="off"
       onInput={(event) => setText(event.currentTarget.value)}
       onChange={submit}

@@ -27,6 +27,27 @@ function contract(location: () => Promise<{ url?: string; dataDir: string }>) {
     expect(new Set(made.map(({ id }) => id)).size).toBe(1);
   });
 
+  test("a search takes its words as text, in any case and script, and follows an amended goal", async () => {
+    const goals = ["50% of a_b!", "500 of axb", "STRASSE ΟΔΟΣ e\u0301", "nul\0 \ud800 C:\\dir 'x'"];
+    const [first] = await Promise.all(
+      goals.map((goal) => one.sessions.create(newSession({ user: "Seeker", spec: { ...newSession().spec, goal } }))),
+    );
+    const found = async (search: string) =>
+      (await two.sessions.list({ userHas: "SEEK", search, limit: 9 })).map(({ goal }) => goals.indexOf(goal)).sort();
+    const searches = {
+      "0%": [0],
+      A_B: [0],
+      "b!": [0],
+      "of  50 ": [0, 1],
+      "straße οδοσ É": [2],
+      "\\d\0'": [3],
+      goal: [],
+    };
+    for (const [search, expected] of Object.entries(searches)) expect(await found(search), search).toEqual(expected);
+    await one.sessions.amend(first, { goal: goals[1] });
+    expect(await found("500")).toEqual([1, 1]);
+  });
+
   test("a model call is tallied once, whoever tallies at the same time", async () => {
     const session = await one.sessions.create(newSession({ user: "spender" }));
     const claim = await one.journal.claim(session, "main");

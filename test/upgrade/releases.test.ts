@@ -39,6 +39,7 @@ async function expectSessionsToGoOn(setup: Parameters<typeof startDuet>[0]) {
   const { sessions } = duet.client;
   const stored = await sessions.list();
   expect(stored.map(({ goal }) => goal).sort()).toEqual([...Object.keys(SITUATIONS), "child"].sort());
+  expect(await sessions.list({ search: "CHAINED" })).toMatchObject([{ goal: "chained" }]);
   const journaled = (await Promise.all(stored.map(({ id }) => sessions.show(id)))).map(
     ({ usage }) => usage.inputTokens,
   );

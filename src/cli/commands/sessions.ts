@@ -56,6 +56,8 @@ export function declareSessions(program: Command): void {
     .description("list sessions, newest first")
     .option("--status <list>", `only these, with commas between: ${STATUSES.join(", ")}`, statuses)
     .option("--waiting", "only those that wait for a person")
+    .option("--no-idle-chats", "without the chats that only wait for their next message")
+    .option("--search <text>", "only those with these words in their goal, name, project or user, in any case")
     .option("--shared", "only other people's")
     .option("--project <path>", "only those in this project")
     .option("--limit <n>", "how many", wholeNumber, 20)

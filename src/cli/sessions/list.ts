@@ -6,6 +6,8 @@ import { titleOf } from "./outcome.js";
 interface SessionListFlags extends AccountOptions {
   status?: Status[];
   waiting?: boolean;
+  idleChats: boolean;
+  search?: string;
   shared?: boolean;
   project?: string;
   limit: number;
@@ -15,9 +17,9 @@ interface SessionListFlags extends AccountOptions {
 type Row = Pick<SessionView, "id" | "status" | "subject" | "user" | "container" | "createdAt" | "goal">;
 
 export async function list(options: SessionListFlags): Promise<void> {
-  const { status, waiting, shared, project, limit, before, json } = options;
+  const { status, waiting, idleChats, search, shared, project, limit, before, json } = options;
   const found = await find(options);
-  const filtered = status || waiting || shared || project || before;
+  const filtered = status || waiting || !idleChats || search || shared || project || before;
   printList(found, { json, none: filtered ? "No session matches." : "There are no sessions yet." }, (session) => ({
     ID: session.id,
     STATUS: session.status,
@@ -32,8 +34,10 @@ export async function list(options: SessionListFlags): Promise<void> {
 
 /** The operator's table needs no access rules and no views, so it is spared the loading of the whole client. */
 async function find(options: SessionListFlags): Promise<Row[]> {
-  const { status: statuses, waiting, shared, project: container, limit, before, config, dataDir } = options;
-  const filter = { statuses, waiting, container, limit, before };
+  const { status: statuses, waiting, search, shared, project: container, limit, before, config, dataDir } = options;
+  // The flag's default is not sent, because an older server would refuse it.
+  const idleChats = options.idleChats ? undefined : false;
+  const filter = { statuses, waiting, idleChats, search, container, limit, before };
   if (!(options.server || process.env.DUET_URL || options.user || options.json || shared)) {
     const { storedSessions } = await import("../../api/stored-sessions.js");
     const stored = await storedSessions({ config, dataDir }, filter);

@@ -106,7 +106,8 @@ function checkCategories(written: NonNullable<Written<"flow">["flow"]>["inputs"]
       if (constraint.length > MAX_RANGE_LENGTH || !validRange(constraint))
         at.at("version_constraint").error("invalid_value", `\`${constraint}\` is not a version range such as ^1.0.0.`);
       const fields = Object.entries(schema).map(
-        ([name, { type = "string", optional = false, description } = {}]) => [name, { type, optional, description }] as const,
+        ([name, { type = "string", optional = false, description } = {}]) =>
+          [name, { type, optional, description }] as const,
       );
       return { category, versionConstraint: constraint, fields: new Map(fields) };
     },

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { STATUSES } from "../../client.js";
 import { RIGHTS } from "../../core/rights.js";
+import { MAX_SEARCH_LENGTH } from "../../core/text.js";
 import { contextList } from "../../flow/additional-context.js";
 import { NDJSON, streamLines } from "../ndjson.js";
 import { flag, givenInputs, id, integer, list, name, placeRef } from "../params.js";
@@ -11,6 +12,7 @@ import { route } from "../route.js";
 import { BASE, itemRef, OUTLINE, one, page } from "./common.js";
 
 const after = integer(0).optional().describe("The `seq` of the last entry that the caller has.");
+const words = z.string().max(MAX_SEARCH_LENGTH).optional();
 const requestId = name.optional().describe("Default: the one open batch.");
 const dryRun = z.boolean().optional().describe("Changes nothing outside the session, and records what it would write.");
 
@@ -60,8 +62,12 @@ export const SESSION_ROUTES = [
       shared: flag.optional().describe("Only other people's sessions."),
       may: z.enum(RIGHTS).optional().describe("Only the sessions with which the caller may do this."),
       container: name.optional().describe("A project's or a group's full path."),
+      search: words.describe("Words that each occur in the goal, the name, the path or the user's name, in any case."),
+      containerHas: words.describe("Parts of a project's or a group's path, in any case."),
+      userHas: words.describe("Parts of a user's name, in any case."),
       statuses: list(z.enum(STATUSES)).optional(),
       waiting: flag.optional(),
+      idleChats: flag.optional().describe("False leaves out chats that only wait for their next message."),
       rootsOnly: flag.optional(),
       except: list(name).optional().describe("Foundational references to leave out."),
       updatedBefore: id.optional(),

@@ -34,7 +34,7 @@ export function statusLabelOf(session: SessionView): [Tone, string] {
   return isIdleChat(session) ? ["waiting", "Your turn"] : STATUS_LABELS.input_required;
 }
 
-export function isIdleChat(session: SessionView): boolean {
+function isIdleChat(session: SessionView): boolean {
   return session.requests.length > 0 && session.requests.every((request) => isChatTurn(session, request));
 }
 
