@@ -11,6 +11,8 @@ import { seal, unseal } from "./secrets.js";
 
 const LEASE_MS = 3 * OAUTH_TIMEOUT_MS;
 const POLL_MS = 100;
+/** A waiter outlasts the lease of a process that died, but not a whole queue of attempts on a GitLab that hangs. */
+const MAX_POLLS = (1.5 * LEASE_MS) / POLL_MS;
 
 /**
  * The grants that people have given by signing in with GitLab. A browser and all the sessions that it started share
@@ -53,7 +55,10 @@ export class Grants {
   async #renewAlone(id: string, refused: string | undefined): Promise<OAuthTokens> {
     const { leases } = this.store;
     const [lease, holder] = [`grant/${id}`, randomUUID()];
-    while (!(await leases.take(lease, holder, LEASE_MS))) await sleep(POLL_MS);
+    for (let polls = 0; !(await leases.take(lease, holder, LEASE_MS)); polls++) {
+      if (polls === MAX_POLLS) throw new DuetError("directory_unavailable", "GitLab is slow to renew the sign-in.");
+      await sleep(POLL_MS);
+    }
     try {
       // Whoever held the lease before may have renewed the grant.
       const stored = await this.#load(id);
@@ -64,14 +69,10 @@ export class Grants {
   }
 
   async #renew(id: string, old: OAuthTokens, refused: string | undefined): Promise<OAuthTokens> {
-    if (!this.app) {
-      throw new DuetError(
-        "invalid_config",
-        "This process cannot renew a GitLab sign-in. Give every server and worker DUET_OAUTH_CLIENT_ID and its secret.",
-      );
-    }
-    const renewed = await this.app.refresh(old).catch((error: unknown) => {
-      if (old.access === refused || old.expiresAt <= Date.now()) throw error;
+    const renewed = await this.#refresh(old).catch((error: unknown) => {
+      // A wrong setting counts as an outage too, so that a model is not left to work without its tools.
+      if (old.access === refused || old.expiresAt <= Date.now())
+        throw new DuetError("directory_unavailable", messageOf(error));
       // The old token still works, and its next use tries again.
       log("warn", "Grant not renewed", { reason: messageOf(error) });
       return old;
@@ -82,6 +83,14 @@ export class Grants {
     }
     if (renewed !== old) await this.store.signIns.renewGrant(await this.sealed(id, renewed));
     return renewed;
+  }
+
+  async #refresh(old: OAuthTokens): Promise<OAuthTokens | undefined> {
+    if (this.app) return this.app.refresh(old);
+    throw new DuetError(
+      "invalid_config",
+      "This process cannot renew a GitLab sign-in. Give every server and worker DUET_OAUTH_CLIENT_ID and its secret.",
+    );
   }
 
   async #load(id: string): Promise<OAuthTokens> {

@@ -48,7 +48,9 @@ const REFUSED = /^fatal: could not read Username.*/m;
 
 /** Whether git or git-lfs says that the remote refused its token. */
 export function isRefusal(message: string): boolean {
-  return REFUSED.test(message) || /Git credentials for \S+ not found|returned error: 401|HTTP 401/.test(message);
+  return (
+    REFUSED.test(message) || /Authentication required|Git credentials for \S+ not found|(error:|HTTP) 401/.test(message)
+  );
 }
 
 export function explainRefusal(message: string, scope: string): string {

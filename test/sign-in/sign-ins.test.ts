@@ -145,6 +145,12 @@ test("an outage of GitLab signs nobody out, and does not keep them from signing 
   pass(HOUR_MS);
   expect(await refusal(await call("user"))).toEqual([503, "directory_unavailable"]);
   team.gitlab.clearFaults();
+  team.gitlab.fail(/oauth/, 401, { body: { error: "invalid_client" } });
+  const misconfigured = await call("user");
+  expect([misconfigured.status, await misconfigured.text()]).toEqual([
+    503,
+    expect.stringContaining("DUET_OAUTH_CLIENT_ID"),
+  ]);
   expect(await statuses()).toEqual([200, 200]);
 
   pass(3 * HOUR_MS);

@@ -16,7 +16,7 @@ describe.runIf(needsStack())("the Usage page", () => {
     const page = await site.signedIn("maintainer", "/sessions");
     await shows(page, "The user maintainer has used 80% or more of the quota of 500 tokens a month.");
     await page.getByRole("link", { name: "See usage" }).click();
-    await shows(page, "400 tokens of 500 tokens a month");
+    await shows(page, "400 of 500 tokens a month");
     const rows = async () => (await page.locator("tbody tr, tfoot tr").allInnerTexts()).map((row) => row.split("\t"));
     expect((await rows()).map((cells) => [cells[0], ...cells.slice(-2)])).toEqual([
       ["Three", "300", "$0.75"],
@@ -25,6 +25,8 @@ describe.runIf(needsStack())("the Usage page", () => {
     ]);
     const heights = await page.locator(".bar > div").evaluateAll((bars) => bars.map(({ style }) => style.height));
     expect(heights).toEqual(["75%", "25%"]);
+    await page.getByText("Each day").click();
+    await expect.poll(() => page.locator("details tbody").innerText()).toMatch(/^\d{4}-\d\d-\d\d\t.*\$0\.75/m);
     expect(await flawsOf(page)).toEqual([]);
 
     await page.getByLabel("Project or group").fill("acme/app");

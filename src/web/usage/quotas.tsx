@@ -38,7 +38,8 @@ export function QuotaList({ quotas }: { quotas: readonly QuotaStanding[] }): VNo
               {state !== "ok" && <span class="badge">{state === "warning" ? "Nearly used up" : "Used up"}</span>}
             </span>
             <span>
-              {amountText(measure, used)} of {amountText(measure, limit)} a {period}
+              {measure === "tokens" ? used.toLocaleString("en-US") : amountText(measure, used)} of{" "}
+              {amountText(measure, limit)} a {period}
             </span>
             <div class="gauge" aria-hidden="true">
               <div style={{ width: `${Math.min(100, (100 * used) / limit)}%` }} />
