@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { Connection } from "@temporalio/client";
+import { Client, Connection } from "@temporalio/client";
 import { z } from "zod";
 import { prepareDataDir } from "../config/data-dir.js";
 import type { Config } from "../config/index.js";
@@ -13,9 +13,11 @@ import { ignoring } from "../gitlab/http.js";
 import { chooseModel } from "../models/choose.js";
 import { openModel } from "../models/index.js";
 import { tryToolCall } from "../models/tool-trial.js";
+import { claimHome, homeOf } from "../sessions/temporal-home.js";
+import { placeOf } from "../sessions/temporal-place.js";
 import { openStore } from "../store/index.js";
 import { temporalExecutable } from "../temporal/executable.js";
-import { openTemporal } from "../temporal/index.js";
+import { openTemporal, type TemporalTarget } from "../temporal/index.js";
 import { loadTools } from "../tools/plugins.js";
 import { checkImages, checkLimits, checkNetwork, checkSandbox, isConfined } from "./diagnose-sandbox.js";
 import { checkSignIn } from "./diagnose-sign-in.js";
@@ -89,7 +91,8 @@ export async function* diagnose(config: Config, options: DiagnoseOptions = {}): 
   }
 }
 
-async function checkTemporal({ env, dataDir }: Config, { notify }: DiagnoseOptions): Promise<Outcome> {
+async function checkTemporal(config: Config, { notify }: DiagnoseOptions): Promise<Outcome> {
+  const { env, dataDir } = config;
   const target = await openTemporal({ env, dataDir, notify });
   const { address, namespace } = target;
   const connection = Connection.lazy(target.connectionOptions);
@@ -99,10 +102,23 @@ async function checkTemporal({ env, dataDir }: Config, { notify }: DiagnoseOptio
       .catch((error: unknown) => {
         throw new DuetError("temporal_unavailable", `No namespace ${namespace} at ${address}: ${messageOf(error)}`);
       });
+    await requireOwnTemporal(config, new Client({ connection, namespace }), target, notify);
     return ok(target.embedded ? `embedded, ${await temporalExecutable(env)}` : `${address}, namespace ${namespace}`);
   } finally {
     await connection.close();
     await target.release();
+  }
+}
+
+/** A store that cannot be opened is left to its own check. */
+async function requireOwnTemporal(config: Config, temporal: Client, target: TemporalTarget, notify: DiagnoseOptions["notify"]): Promise<void> {
+  const store = await openStore({ url: config.env.DUET_DATABASE_URL, dataDir: config.dataDir }).catch(() => undefined);
+  if (!store) return;
+  try {
+    const notice = await claimHome(store, temporal, await homeOf(temporal, placeOf(config, target)));
+    if (notice) notify?.(notice);
+  } finally {
+    await store.close();
   }
 }
 

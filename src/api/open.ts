@@ -4,7 +4,7 @@ import type { Door } from "../core/session.js";
 import { codeOf, DuetError, messageOf } from "../errors.js";
 import { openServices, type ServiceOptions, type Services } from "../sessions/services.js";
 import { claimHome, homeOf } from "../sessions/temporal-home.js";
-import { embeddedPlace, refuseIfInCluster } from "../sessions/temporal-place.js";
+import { placeOf, refuseIfInCluster } from "../sessions/temporal-place.js";
 import type { TemporalHome, TemporalPlace } from "../store/temporal-record.js";
 import { loadDataConverter } from "../sessions/payload-codec.js";
 import { openTemporal, type TemporalTarget } from "../temporal/index.js";
@@ -90,8 +90,7 @@ export async function reach<Link extends ConnectionLike>(
     await target.release();
   };
   const temporal = new Client({ connection, namespace, dataConverter });
-  const own: TemporalPlace = ephemeral ? { kind: "ephemeral" } : embeddedPlace(config);
-  const place: TemporalPlace = target.embedded ? own : { kind: "cluster", address, namespace };
+  const place: TemporalPlace = ephemeral && target.embedded ? { kind: "ephemeral" } : placeOf(config, target);
   return { target, connection, temporal, close, home: await closeOnFailure(homeOf(temporal, place), close) };
 }
 

@@ -3,13 +3,18 @@ import { OPEN, type Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import type { Store } from "../store/index.js";
 import type { TemporalPlace } from "../store/temporal-record.js";
+import type { TemporalTarget } from "../temporal/index.js";
 
 // What can be said about a store's Temporal without reaching it.
 
 /** How many open sessions are looked for in a namespace that the store does not know. */
 const SAMPLE = 50;
 
-export function embeddedPlace({ env, dataDir }: Config): TemporalPlace {
+export function placeOf(config: Config, { embedded, address, namespace }: TemporalTarget): TemporalPlace {
+  return embedded ? embeddedPlace(config) : { kind: "cluster", address, namespace };
+}
+
+function embeddedPlace({ env, dataDir }: Config): TemporalPlace {
   return env.DUET_DATABASE_URL ? { kind: "embedded", dataDir } : { kind: "embedded" };
 }
 

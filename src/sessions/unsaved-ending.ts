@@ -62,8 +62,11 @@ async function endingFrom(temporal: Client, workflowId: string, runId: string): 
  * Whether a created session should have had its workflow by now. A parent's workflow starts its children, under ids
  * with a slash, and may do that late. So such a child is stranded only once its parent has ended.
  */
-async function isStranded(store: Store, { deferred, parentId, workflowId, updatedAt }: Session): Promise<boolean> {
-  if (deferred || Date.now() - updatedAt <= LAUNCH_MS) return false;
+async function isStranded(store: Store, session: Session): Promise<boolean> {
+  const { deferred, door, position, parentId, workflowId, updatedAt } = session;
+  // A session may wait for its client's first turn, or in its conversation's queue. Only the second recurs on a retry.
+  const mayWait = deferred && (door === "trigger" || !position);
+  if (mayWait || Date.now() - updatedAt <= LAUNCH_MS) return false;
   if (parentId === undefined || !workflowId.includes("/")) return true;
   return ENDED.includes((await store.sessions.get(parentId)).status);
 }

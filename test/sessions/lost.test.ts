@@ -48,10 +48,10 @@ test("a session whose starter died before it reached Temporal fails after a minu
   vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 61_000 });
   onTestFinished(() => void vi.useRealTimers());
   expect(await sessions.get(id)).toMatchObject({ status: "failed", error: { code: "never_started" } });
-  vi.useRealTimers();
 
   server.play({ "*": ["Hello to you."] });
   await sessions.retry(id);
+  vi.useRealTimers();
   expect(await sessions.wait(id)).toMatchObject({ answer: "Hello to you." });
 });
 

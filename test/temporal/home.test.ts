@@ -3,6 +3,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
+import { diagnose } from "../../src/api/diagnose.js";
+import { loadConfig } from "../../src/config/index.js";
 import { adoptTemporal, type ClientOptions, connect } from "../../src/client.js";
 import { openTemporal } from "../../src/temporal/index.js";
 import { runCli } from "../support/cli.js";
@@ -55,6 +57,9 @@ test("a reader or a worker with another Temporal is refused, and the session goe
   await expect(connect({ ...files, env })).rejects.toMatchObject(refusal);
   await expect(startDuet({ dir: duet.dir, env })).rejects.toMatchObject(refusal);
   await expect(adoptTemporal({ ...files, env })).rejects.toThrow("Stop them all first.");
+
+  const { value: finding } = await diagnose(await loadConfig({ ...files, env })).next();
+  expect(finding).toMatchObject({ check: "Temporal", status: "failed", detail: refusal.message });
 
   const listed = await runCli(["sessions", "list"], { cwd: duet.dir });
   expect(listed).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining(remedy) });

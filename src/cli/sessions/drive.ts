@@ -63,7 +63,7 @@ export function reject(id: string, options: DriveOptions & { message?: string })
 }
 
 export function stop(id: string, options: DriveOptions & { reason?: string }): Promise<number> {
-  return withSession(id, options, async ({ sessions, session, fallback }) => {
+  return withSession(id, { ...options, temporalOptional: true }, async ({ sessions, session, fallback }) => {
     const live = chainOf(await sessions.show(session.id)).filter(({ status }) => !ENDED.includes(status));
     // The session is stopped before a worker is started for it. Otherwise a paused session could do more work first.
     const now = await sessions.stop(session.id, options.reason);
