@@ -5,6 +5,7 @@ import { Transcript } from "../core/transcript.js";
 import { DuetError } from "../errors.js";
 import { type Admission, admissible, admit, newWorkflowId } from "../sessions/admit.js";
 import { authorize } from "../sessions/authorize.js";
+import { renewBudget } from "../sessions/budget.js";
 import { auditIntervention } from "../sessions/interventions.js";
 import { reconcile, settle } from "../sessions/liveness.js";
 import { requireQuota } from "../sessions/quotas.js";
@@ -153,7 +154,7 @@ export class Sessions {
   }
 
   /**
-   * Continues a failed or stopped session from where it stood, with its id, journal and budget. A session that a trigger
+   * Continues a failed or stopped session from where it stood, with its id and journal. A session that a trigger
    * started stays `created` until the other requests of its conversation have ended.
    */
   async retry(id: number): Promise<SessionView> {
@@ -167,6 +168,7 @@ export class Sessions {
         `Session ${id} is ${session.status}. Only a failed or stopped session can be retried.`,
       );
     }
+    await renewBudget(services, session.rootId);
     await auditIntervention(services.store, user.username, "retry", session);
     const token = ownToken(this.caller, session);
     // Only the service token's guard notices when a session reads what the readers of its thread may not.

@@ -76,8 +76,11 @@ export interface SessionSpec {
   /** The session may do only what both its flow's service account and its user may. */
   composite: boolean;
   context: readonly ContextEnvelope[];
-  /** The budget of the whole chain. Its time is counted from `startedAt`, when the root session began. */
-  budget?: Budget & { startedAt: number };
+  /**
+   * The budget of the whole chain. Its time is counted from `startedAt`, when the root session began. `asked` is
+   * what its start asked for, apart from the configuration. Release 0.2 and earlier did not record that.
+   */
+  budget?: Budget & { startedAt: number; asked?: Budget };
   depth: number;
   client?: ConnectedClient;
   /** The session was created to be launched later, so it may stay in the status `created` for any length of time. */

@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { checkBreadth, checkChain } from "../access/chain-limits.js";
 import { LOCAL_PROJECT, type Place } from "../access/index.js";
-import { toBudget } from "../config/schema.js";
 import { LOCAL_OWNER } from "../core/directory.js";
 import type { Runtime } from "../core/protocol.js";
 import type { Budget, Session, SessionSpec } from "../core/session.js";
@@ -11,6 +10,7 @@ import { readAdditionalContext } from "../flow/additional-context.js";
 import { envelopesOf, type GivenInputs, requireInputs } from "../flow/declared-inputs.js";
 import { SHARED_CATALOG } from "../store/catalog.js";
 import { authorize } from "./authorize.js";
+import { budgetFor } from "./budget.js";
 import { derive } from "./derive.js";
 import { type Grant, grantFor } from "./privileges.js";
 import { compileSubject } from "./program.js";
@@ -208,7 +208,7 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
     provisional: admission.provisional ? asked : undefined,
     composite: !isAgent && subject.from !== "inline" && !ownFiles && user !== LOCAL_OWNER,
     context,
-    budget: parent ? parent.budget : budgetFor(services, admission.budget),
+    budget: parent ? parent.budget : budgetFor(services.config, admission.budget),
     depth: parent ? parent.depth + 1 : 0,
     recordsReads: true as const,
     dryRun,
@@ -235,15 +235,4 @@ function checkGoal(goal: string): string {
     "goal_too_long",
     `The goal has ${Buffer.byteLength(goal)} bytes. The limit is ${MAX_GOAL.characters} characters and ${MAX_GOAL.bytes} bytes.`,
   );
-}
-
-function budgetFor({ config }: Services, asked: Budget = {}): SessionSpec["budget"] {
-  const least = (a?: number, b?: number): number | undefined => (a && b ? Math.min(a, b) : (a ?? b));
-  const configured = toBudget(config.budget);
-  const budget: Budget = {
-    tokens: least(configured.tokens, asked.tokens),
-    modelCalls: least(configured.modelCalls, asked.modelCalls),
-    seconds: least(configured.seconds, asked.seconds),
-  };
-  return Object.values(budget).some(Boolean) ? { ...budget, startedAt: Date.now() } : undefined;
 }

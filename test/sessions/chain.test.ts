@@ -170,6 +170,23 @@ describe("one budget per chain", () => {
     },
   );
 
+  test.each([
+    ["model calls were raised", { model_calls: 1 }, { model_calls: 20 }],
+    ["time was raised", { time: 1 }, { time: 3_600_000 }],
+    ["budget was removed", { model_calls: 1 }, {}],
+  ])("a retry goes on, with its children, after the configured %s", async (_, before, after) => {
+    const under = (budget) => duet.client.under({ ...duet.client.config, budget }).sessions;
+    const { sessions } = duet.client;
+    const script = { parent: [{ call: startFlow(2) }, "Done."], child: ["Done."] };
+    duet.play(before.time ? { parent: [{ say: "Never.", delay: "1h" }] } : script);
+    const { id } = await under(before).start({ project: "acme/app", run: { flow: 1 }, goal: "Go" });
+    expect((await sessions.wait(id, { until: "chain" })).error?.code).toBe("budget_exceeded");
+    const failed = [...(await sessions.show(id)).children.map((child) => child.id), id];
+    duet.play(script);
+    for (const one of failed) await under(after).retry(one);
+    for (const one of failed) expect((await sessions.wait(one, { until: "chain" })).status).toBe("finished");
+  });
+
   test("wall time ends a chain that is stalled in a model call", async () => {
     const { id, sessions } = await start({ parent: [{ say: "Never.", delay: "1h" }] }, 1, { budget: { seconds: 1 } });
     expect((await sessions.wait(id)).error).toEqual({

@@ -54,11 +54,16 @@ const openRequest = z
   } satisfies Fields<ShownRequest>)
   .meta({ id: "OpenRequest" });
 
-const budget = z.object({
+const budgetLimits = {
   tokens: z.number().optional(),
   modelCalls: z.number().optional(),
   seconds: z.number().optional(),
+};
+
+const budget = z.object({
+  ...budgetLimits,
   startedAt: time,
+  asked: z.object(budgetLimits).optional().describe("What the chain's start asked for. A retry does not raise that."),
 } satisfies Part<"budget">);
 
 const right = z.boolean();
