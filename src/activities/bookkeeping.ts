@@ -26,6 +26,10 @@ export async function showRequests(
   return shown;
 }
 
+export async function hasOpenRequests({ services: { store } }: Host, id: number): Promise<boolean> {
+  return (await store.requests.list([id])).length > 0;
+}
+
 /** Stores answers that were sent straight to the calling workflow. They may be for one of its descendants. */
 export async function storeAnswers({ services: { store }, temporal }: Host, answers: Accepted[]): Promise<boolean> {
   const requestIds = answers.map(({ requestId }) => requestId);

@@ -4,11 +4,11 @@ import type { SweepActivities } from "../core/sweep-protocol.js";
 import type { TriggerActivities } from "../core/trigger-protocol.js";
 import { deliverNotification } from "../notifications/deliver.js";
 import type { Host } from "../turn/host.js";
-import { finish, halt, logIgnored, showRequests, storeAnswers } from "./bookkeeping.js";
+import { finish, halt, hasOpenRequests, logIgnored, showRequests, storeAnswers } from "./bookkeeping.js";
 import { reporting } from "./failures.js";
 import { preauthorize } from "./preauthorize.js";
 import { resolveCatalog } from "./resolve-catalog.js";
-import { heartbeatingTurn } from "./run-turn.js";
+import { tracedTurn } from "./run-turn.js";
 import { createSweepActivities } from "./sweep.js";
 import { createTriggerActivities } from "./triggers.js";
 
@@ -22,8 +22,9 @@ export function createActivities(
   return {
     preauthorize: activity(preauthorize),
     resolveCatalog: activity(resolveCatalog),
-    runTurn: activity(heartbeatingTurn),
+    runTurn: (input) => tracedTurn(host, input),
     showRequests: activity(showRequests),
+    hasOpenRequests: activity(hasOpenRequests),
     storeAnswers: activity(storeAnswers),
     logIgnored: activity(logIgnored),
     halt: activity(halt),
@@ -40,7 +41,7 @@ export function createActivities(
   };
 }
 
-/** The first argument of most activities is their session's id, or holds it. */
+/** The first argument of most activities is their session's id. */
 function sessionIdOf(first: unknown): number | undefined {
-  return typeof first === "number" ? first : (first as { sessionId?: number } | undefined)?.sessionId;
+  return typeof first === "number" ? first : undefined;
 }

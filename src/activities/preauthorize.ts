@@ -6,6 +6,7 @@ import { DuetError } from "../errors.js";
 import { contextList } from "../flow/additional-context.js";
 import { type Admission, admit } from "../sessions/admit.js";
 import { ancestorsOf, regainDescendants } from "../sessions/ancestors.js";
+import { inputOf, searchValuesOf } from "../sessions/labels.js";
 import { titleOf } from "../sessions/links.js";
 import { requestSweep } from "../sessions/liveness.js";
 import type { Services } from "../sessions/services.js";
@@ -22,7 +23,12 @@ const MAX_PROBLEMS = 5;
 
 const reference = z.union([z.number().int(), z.string().min(1).max(255)], "must be an id or a name").optional();
 
-const admitted = z.strictObject({ session: z.number().int() });
+const label = z.string().optional();
+
+const admitted = z.strictObject({
+  session: z.number().int(),
+  ...{ user: label, project: label, namespace: label, flow: label, agent: label },
+});
 
 const scheduled = z.strictObject({ schedule: z.string().max(1000) });
 
@@ -65,7 +71,8 @@ export async function preauthorize(host: Host, { request, workflowId, firstRunId
     project: session.container.path,
     flow: session.subject.name,
   });
-  return describe(resourcesOf(host, session).services, session);
+  const described = await describe(resourcesOf(host, session).services, session);
+  return { ...described, searchValues: await searchValuesOf(host.temporal, session) };
 }
 
 function admission({ config }: Services, request: unknown): Admission {
@@ -108,6 +115,7 @@ async function describe({ config: { limits }, store }: Services, session: Sessio
   return {
     id: session.id,
     title: titleOf(session),
+    input: inputOf(session),
     turnQueue: session.taskQueue ?? TURN_QUEUES[session.runtime],
     fairnessKey: `${session.door}:${session.user}`.slice(0, MAX_FAIRNESS_KEY_LENGTH),
     heartbeatTimeoutMs: limits.heartbeat_timeout,

@@ -1,16 +1,29 @@
 import { Context } from "@temporalio/activity";
-import type { TurnInput, TurnOutcome } from "../core/protocol.js";
+import type { ApplicationFailure, CancelledFailure } from "@temporalio/common";
+import type { TurnEnd, TurnInput, TurnOutcome } from "../core/protocol.js";
 import { codeOf } from "../errors.js";
 import type { Host } from "../turn/host.js";
 import { runTurn } from "../turn/run-turn.js";
 import type { TurnControl } from "../turn/turn.js";
+import { reporting } from "./failures.js";
 import { awaitCancellation, heartbeating } from "./heartbeat.js";
 import { liveSession } from "./own-session.js";
 
 const STEPS_SHOWN = { first: 10, last: 30, length: 160 };
 
-/** Runs a turn, and tells Temporal and telemetry what it does. A stop reaches the turn through the store. */
-export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<TurnOutcome> {
+/** Runs a turn. Its steps go to Temporal's history: in its result or, if it fails or is cancelled, in the details. */
+export async function tracedTurn(host: Host, input: TurnInput): Promise<TurnOutcome> {
+  const steps: string[] = [];
+  try {
+    const end = await reporting(host.services, input.sessionId, () => heartbeatingTurn(host, input, steps));
+    return { ...end, steps: abridged(steps) };
+  } catch (failure) {
+    throw Object.assign(failure as ApplicationFailure | CancelledFailure, { details: [{ steps: abridged(steps) }] });
+  }
+}
+
+/** Tells Temporal and telemetry what a turn does, and adds that to `steps`. A stop reaches the turn through the store. */
+async function heartbeatingTurn(host: Host, input: TurnInput, steps: string[]): Promise<TurnEnd> {
   const context = Context.current();
   const session = await liveSession(host, input.sessionId);
   const attempt = { id: context.info.base64TaskToken, session, agent: input.position.label };
@@ -19,7 +32,6 @@ export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<Tu
     host.telemetry.record({ kind: "turn", attempt, outcome, error, ms: Math.round(performance.now() - began) });
   const own = new AbortController();
   const signal = AbortSignal.any([context.cancellationSignal, own.signal]);
-  const steps: string[] = [];
   let current = "starting";
   const control: TurnControl = {
     signal,
@@ -39,7 +51,7 @@ export async function heartbeatingTurn(host: Host, input: TurnInput): Promise<Tu
       () => current,
     );
     ended(end.kind);
-    return { ...end, steps: abridged(steps) };
+    return end;
   } catch (error) {
     ended("failed", signal.aborted ? "cancelled" : codeOf(error));
     const cause: unknown = signal.aborted ? signal.reason : error;

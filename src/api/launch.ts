@@ -1,7 +1,8 @@
 import { Connection, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
-import { TASK_QUEUE, WORKFLOW_TYPE } from "../core/protocol.js";
+import { keywordsOf, TASK_QUEUE, WORKFLOW_TYPE } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
 import { DuetError, messageOf, relayed } from "../errors.js";
+import { inputOf, searchValuesOf } from "../sessions/labels.js";
 import { titleOf } from "../sessions/links.js";
 import type { Backend } from "./context.js";
 
@@ -12,7 +13,8 @@ export async function launch({ services, temporal }: Backend, session: Session):
     await temporal.workflow.start(WORKFLOW_TYPE, {
       workflowId: session.workflowId,
       taskQueue: session.taskQueue ?? TASK_QUEUE,
-      args: [{ session: session.id }],
+      args: [inputOf(session)],
+      typedSearchAttributes: keywordsOf(await searchValuesOf(temporal, session)),
       staticSummary: titleOf(session),
       workflowIdReusePolicy: "REJECT_DUPLICATE",
       // An eager start hands the first workflow task to this process in Temporal's response. That takes a worker's own

@@ -14,6 +14,28 @@ export const TASK_QUEUE = "duet";
 /** Carries `{requestIds}`: the requests whose answers have been stored. */
 export const ANSWERED_SIGNAL = "answered";
 
+/** The search attributes of a session's workflow. All are keywords. */
+export const SEARCH_ATTRIBUTES = ["DuetUser", "DuetProject", "DuetFlow", "DuetStatus"] as const;
+
+export type SearchAttribute = (typeof SEARCH_ATTRIBUTES)[number];
+
+export type SearchValues = Partial<Record<SearchAttribute, string>>;
+
+/** Puts search attributes in the form that Temporal's SDK takes. */
+export function keywordsOf(values: SearchValues): { key: { name: string; type: "KEYWORD" }; value: string }[] {
+  return Object.entries(values).map(([name, value]) => ({ key: { name, type: "KEYWORD" }, value }));
+}
+
+/** The input of a stored session's workflow. Only `session` is read. The rest is for a person who reads the history. */
+export interface SessionInput {
+  session: number;
+  user?: string;
+  project?: string;
+  namespace?: string;
+  flow?: string;
+  agent?: string;
+}
+
 export type Runtime = "workhorse" | "ci";
 
 export const TURN_QUEUES: Record<Runtime, string> = { workhorse: TASK_QUEUE, ci: "duet-ci" };
@@ -128,6 +150,9 @@ export const ANCESTORS_SIGNAL = "ancestors";
 export interface Admitted extends Ancestors {
   id: number;
   title: string;
+  /** The histories of release 0.2 and earlier lack these two. */
+  input?: SessionInput;
+  searchValues?: SearchValues;
   turnQueue: string;
   /** Workers share their turn slots evenly between sessions that have different keys. */
   fairnessKey: string;
@@ -143,6 +168,8 @@ export interface ChildStart {
   id: number;
   workflowId: string;
   title: string;
+  /** The histories of release 0.2 and earlier lack it. */
+  input?: SessionInput;
 }
 
 /** What a session tells its parent and its root. */
@@ -196,6 +223,7 @@ export interface Activities {
   runTurn(input: TurnInput): Promise<TurnOutcome>;
   /** It has no result in the histories of release 0.2 and earlier. */
   showRequests(sessionId: number, requests: Pick<Question, "requestId" | "kind">[]): Promise<Shown | undefined>;
+  hasOpenRequests(sessionId: number): Promise<boolean>;
   /** Resolves to false if one of the requests has another answer already. */
   storeAnswers(answers: Accepted[]): Promise<boolean>;
   logIgnored(sessionId: number, messages: string[]): Promise<void>;

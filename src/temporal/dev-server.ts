@@ -1,6 +1,7 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { promisify } from "node:util";
+import { SEARCH_ATTRIBUTES } from "../core/protocol.js";
 import { addressOf, LOOPBACK } from "./ports.js";
 import type { KeeperOrder } from "./protocol.js";
 
@@ -66,6 +67,7 @@ function serverArguments({ ports, persistent }: KeeperOrder): string[] {
     ...["server", "start-dev", "--ip", LOOPBACK, "--port", `${ports.grpc}`, "--log-level", "error"],
     ...(ports.ui ? ["--ui-port", `${ports.ui}`] : ["--headless"]),
     ...(persistent ? ["--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL"] : []),
+    ...SEARCH_ATTRIBUTES.flatMap((name) => ["--search-attribute", `${name}=Keyword`]),
     ...Object.entries(DYNAMIC_CONFIG).flatMap(([key, value]) => ["--dynamic-config-value", `${key}=${value}`]),
   ];
 }

@@ -8,6 +8,8 @@ import { DuetError } from "../errors.js";
 import { ignoring } from "../gitlab/http.js";
 import { type Admission, admissible, admit, newWorkflowId } from "../sessions/admit.js";
 import { authorize } from "../sessions/authorize.js";
+import { renewBudget } from "../sessions/budget.js";
+import { childStartOf } from "../sessions/labels.js";
 import { titleOf } from "../sessions/links.js";
 import { requireQuota } from "../sessions/quotas.js";
 import type { Services } from "../sessions/services.js";
@@ -44,8 +46,8 @@ export async function startRun(
   if (run.sessionId === undefined) return undefined;
   if (isRetry) await reopen(context, run, await store.sessions.get(run.sessionId));
   const session = await store.sessions.get(run.sessionId);
-  const { id, workflowId, status } = session;
-  return status === "created" ? { id, workflowId, title: `Session ${id}: ${titleOf(session)}` } : undefined;
+  if (session.status !== "created") return undefined;
+  return { ...childStartOf(session), title: `Session ${session.id}: ${titleOf(session)}` };
 }
 
 /** Stops the run's session with its descendants, or takes the run out of the queue if it has no session yet. */
@@ -158,7 +160,7 @@ async function reopen(context: TriggerContext, run: TriggerRun, session: Session
   try {
     await authorize(services, session);
     await requireQuota(services, session);
-    await services.store.sessions.reopen(session, newWorkflowId());
+    if (await services.store.sessions.reopen(session, newWorkflowId())) await renewBudget(services, session.rootId);
   } catch (error) {
     const text = `Session ${session.id} was not retried. ${reasonOf(refusalOf(error))}`;
     const { discussion } = run;

@@ -5,7 +5,8 @@ import { DuetError } from "../errors.js";
 import { admit } from "../sessions/admit.js";
 import { derive, originOfCall } from "../sessions/derive.js";
 import { mayHear } from "../sessions/hearsay.js";
-import { findSessionUrl, titleOf } from "../sessions/links.js";
+import { childStartOf } from "../sessions/labels.js";
+import { findSessionUrl } from "../sessions/links.js";
 import { reconcile } from "../sessions/liveness.js";
 import { stopSession } from "../sessions/stop.js";
 import { type ChildFlows, type FlowHandle, Suspended } from "../tools/start-flow.js";
@@ -71,7 +72,7 @@ export function childFlows(access: SessionAccess, call: CallRef, running: readon
         throw new DuetError(error.code, "That item is an agent. Only flows can be started.");
       });
       if (running.includes(started.id) || started.status !== "created") return handle(started);
-      throw new Suspended(started.id, { id: started.id, workflowId: started.workflowId, title: titleOf(started) });
+      throw new Suspended(started.id, childStartOf(started));
     },
     check: async (id) => handle(await child(id)),
     async wait(id) {

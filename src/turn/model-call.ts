@@ -83,6 +83,7 @@ export async function pauseOrFail(turn: Turn, error: ModelError, retry = error.r
   const { failedCalls } = turn.journal.thread;
   const delay = turn.config.limits.model_retries[failedCalls];
   const message = turn.journal.redact(error.message);
+  turn.control.did(`model: ${error.code}`);
   if (!retry || delay === undefined) {
     const final = failedCalls > 0 ? `${message} Gave up after ${failedCalls + 1} attempts.` : message;
     await turn.journal.append([{ kind: "notice", code: "model_failed", message: final }]);
@@ -92,6 +93,5 @@ export async function pauseOrFail(turn: Turn, error: ModelError, retry = error.r
   await turn.journal.append([
     { kind: "notice", code: "model_retry", message: `${message} Trying again in ${ms / 1000} s.` },
   ]);
-  turn.control.did(`model: ${error.code}`);
   return { kind: "pauses", ms, reason: `will call the model again after ${error.code}` };
 }

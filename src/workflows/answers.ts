@@ -1,4 +1,11 @@
-import { ApplicationFailure, CancellationScope, condition, patched, setHandler } from "@temporalio/workflow";
+import {
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  patched,
+  setHandler,
+  TemporalFailure,
+} from "@temporalio/workflow";
 import { localActivities } from "./activities.js";
 import { reportUp, signalQuietly } from "./chain.js";
 import { NOT_JSON, UNREADABLE } from "./converter.js";
@@ -6,6 +13,7 @@ import { failureOf } from "./failures.js";
 import { answeredSignal, approvalSignal, inputSignal, sendApprovalUpdate, sendInputUpdate } from "./messages.js";
 import { answeredPayload } from "./payloads.js";
 import { accepted, matchApproval, matchInput, type Pending, refusal, type Settlement } from "./requests.js";
+import { updateSearchAttributes } from "./search-attributes.js";
 import type { SessionState } from "./state.js";
 
 const MAX_IGNORED = 20;
@@ -46,8 +54,8 @@ export function handleAnswers(state: SessionState): void {
       try {
         await take(message);
       } catch (error) {
-        if (!(error instanceof ApplicationFailure)) throw error;
-        ignore(state, signal.name, error.message);
+        if (!(error instanceof TemporalFailure)) throw error;
+        ignore(state, signal.name, failureOf(error).message);
       }
     });
   }
@@ -65,6 +73,7 @@ export function close(state: SessionState, requestIds: readonly string[]): void 
   for (const report of state.reports) report.requests = report.requests.filter(stillOpen);
   if (state.open.every(stillOpen)) return;
   state.open = state.open.filter(stillOpen);
+  updateSearchAttributes(state);
   void reportUp(state);
 }
 
@@ -74,8 +83,7 @@ async function store(state: SessionState, match: Match): Promise<string[]> {
     settlement = match(state.requests);
   } catch (error) {
     if (!mayBeEarly(state, error)) throw error;
-    await requestsShown(state);
-    const seen = state.requests.filter(({ requestId }) => state.shownTwice.has(requestId));
+    const seen = await shownBeforeCrash(state);
     if (seen.length === 0) throw error;
     settlement = match(seen);
   }
@@ -104,11 +112,12 @@ function mayBeEarly(state: SessionState, refused: unknown): boolean {
   return state.turns > 0 && (code === "not_waiting" || code === "stale_request");
 }
 
-/** Waits until the requests of a turn that has ended in this workflow task, if there is one, have been shown. */
-async function requestsShown(state: SessionState): Promise<void> {
-  // A condition is tested once at once, and next when all else that this task brought has been handled.
-  let tests = 0;
-  await condition(() => tests++ > 0 && (state.showing === 0 || state.ending !== undefined));
+/** The open requests that people could see before this workflow knew of them. */
+async function shownBeforeCrash(state: SessionState): Promise<Pending[]> {
+  if (!state.session || !(await localActivities("Look for a request").hasOpenRequests(state.session.id))) return [];
+  // If a turn ended in this workflow task, it has begun to show its requests by now.
+  await condition(() => state.showing === 0 || state.ending !== undefined);
+  return state.requests.filter(({ requestId }) => state.shownTwice.has(requestId));
 }
 
 /** How release 0.2 and earlier took an answer, which their histories replay: it travels in the next turn's input. */

@@ -68,7 +68,7 @@ export async function startSessionWorkflow(child: ChildStart): Promise<ChildWork
   try {
     return await startChild(WORKFLOW_TYPE, {
       workflowId: child.workflowId,
-      args: [{ session: child.id }],
+      args: [child.input ?? { session: child.id }],
       staticSummary: child.title,
       // Any other policy would end the child when this workflow finishes or continues as new.
       parentClosePolicy: "ABANDON",

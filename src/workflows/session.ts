@@ -17,12 +17,13 @@ import { NOT_JSON, UNREADABLE } from "./converter.js";
 import { fail, failureOf } from "./failures.js";
 import { handleMessages } from "./handlers.js";
 import { stopSignal } from "./messages.js";
+import { updateSearchAttributes } from "./search-attributes.js";
 import { type Carried, SessionState } from "./state.js";
 import { Walk } from "./walk.js";
 
 /**
  * One Duo session. `request` is `{user, project, goal, flow}` or `{user, project, goal, agent}`; Duet's own API
- * passes `{session}`, the id of a session that it has already checked and stored, and a Temporal Schedule passes `{schedule}`.
+ * passes a `SessionInput`, for a session that it has already checked and stored, and a Temporal Schedule passes `{schedule}`.
  * `carried` comes only from this workflow's previous run.
  */
 export async function duoSession(request: unknown, carried?: Carried): Promise<SessionResult> {
@@ -39,6 +40,7 @@ export async function duoSession(request: unknown, carried?: Carried): Promise<S
     localActivities("Check the user and the flow").preauthorize({ request, workflowId, firstRunId }),
   ).catch((error: unknown) => fail(failureOf(error)));
   const { session } = state;
+  updateSearchAttributes(state);
 
   // A turn hears of a cancellation only with its next heartbeat. Ending at once halts it in the store before that.
   CancellationScope.current().cancelRequested.catch((error: unknown) => {
@@ -58,7 +60,8 @@ export async function duoSession(request: unknown, carried?: Carried): Promise<S
     condition(() => state.ending !== undefined || (walk.historyIsLong && canContinueAsNew(state))),
   );
   if (!state.ending && state.position) {
-    return continueAsNew<typeof duoSession>({ session: session.id }, state.carry(session, state.position));
+    const input = session.input ?? { session: session.id };
+    return continueAsNew<typeof duoSession>(input, state.carry(session, state.position));
   }
 
   const ending = state.ending ?? { status: "finished" };
@@ -100,6 +103,7 @@ async function end(
   work: CancellationScope,
 ): Promise<SessionResult> {
   setCurrentDetails(`    Session ${session.id}: ${session.title}\n    ${ending.status}`);
+  updateSearchAttributes(state);
   try {
     // A cancellation takes a moment to reach a turn. Halting first makes the store refuse that turn's writes meanwhile.
     if (ending.status !== "finished") await localActivities("Halt every turn").halt(session.id);

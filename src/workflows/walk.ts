@@ -3,6 +3,7 @@ import type { Admitted, Position, Question, TurnOutcome } from "../core/protocol
 import { localActivities, runTurn } from "./activities.js";
 import { close } from "./answers.js";
 import { awaitChildren, reportUp, startSession } from "./chain.js";
+import { updateSearchAttributes } from "./search-attributes.js";
 import type { SessionState } from "./state.js";
 
 /**
@@ -99,6 +100,7 @@ export class Walk {
       for (const requestId of found?.again ?? []) state.shownTwice.add(requestId);
       if (found?.answered.length) close(state, found.answered);
       else void reportUp(state);
+      updateSearchAttributes(state);
     }
     const isOpen = ({ requestId }: Question): boolean => state.open.some((one) => one.requestId === requestId);
     const answered = (): boolean => !questions.every(isOpen);

@@ -32,6 +32,16 @@ export function temporalClient(env: Record<string, string | undefined>): Client 
   });
 }
 
+/** The bytes of every payload in the history of a workflow's latest run, as text. */
+export async function payloadsOf(temporal: Client, workflowId: string): Promise<string[]> {
+  const within = (value: unknown): string[] => {
+    if (typeof value !== "object" || value === null || value instanceof Uint8Array) return [];
+    const isPayload = "metadata" in value && "data" in value && value.data instanceof Uint8Array;
+    return isPayload ? [Buffer.from(value.data as Uint8Array).toString()] : Object.values(value).flatMap(within);
+  };
+  return within(await temporal.workflow.getHandle(workflowId).fetchHistory());
+}
+
 /** A way to the namespace of `env` that can be cut and mended, so that Temporal seems to be away for a time. */
 export async function temporalLine(env: TemporalEnv) {
   const { grpc: port } = await choosePorts(0, { ui: false });

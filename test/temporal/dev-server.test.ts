@@ -58,6 +58,8 @@ test("commands on one data directory share a server, which outlives Ctrl-C and e
 
   const later = await open({ dataDir });
   expect(await statusOf(later.address, "kept")).toBe("RUNNING");
+  const query = ["DuetUser", "DuetProject", "DuetFlow", "DuetStatus"].map((name) => `${name} = "x"`).join(" AND ");
+  expect(await withClient(later.address, (client) => client.workflow.count(query))).toMatchObject({ count: 0 });
   const { config } = await (await fetch(`${later.uiUrl}/api/v1/namespaces/default`)).json();
   expect(Number.parseInt(config.workflowExecutionRetentionTtl, 10)).toBeGreaterThan(30 * 86_400);
 });
