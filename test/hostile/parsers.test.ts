@@ -55,7 +55,10 @@ const PARSERS: Record<string, (text: string) => unknown> = {
   "a template": (text) => parseTemplate(text).render({}),
   "an expression": (text) => parseTemplate(`{{ ${text} }}`).render({}),
   ...Object.fromEntries(
-    FILTERS.map((name) => [`the filter ${name}`, (text: string) => parseTemplate(`{{ text | ${name} }}`).render({ text })]),
+    FILTERS.map((name) => [
+      `the filter ${name}`,
+      (text: string) => parseTemplate(`{{ text | ${name} }}`).render({ text }),
+    ]),
   ),
   "a response schema": (text) => compileResponseSchema("a", text),
   JSON: (text) => [excessIn(text), parseJson(text)],
@@ -84,21 +87,25 @@ const PARSERS: Record<string, (text: string) => unknown> = {
   "a reply in a thread": (text) => readReply(text, ["bot"]),
   "a note's mark": (text) => [isMarked(text), unmarked(text)],
   "a model's reasoning": splitThinking,
-  "a model's arguments": (text) => parseArguments(JSON.stringify({ a: text }), { type: "object", properties: { a: { type: "array" } } }),
+  "a model's arguments": (text) =>
+    parseArguments(JSON.stringify({ a: text }), { type: "object", properties: { a: { type: "array" } } }),
   "a tool's name": legalToolName,
 };
 
-test.each(Object.entries(PARSERS))("reading %s ends with a result or a refusal, however hostile the text", (seed, parse) => {
-  const failures = hostileTexts(seed, TEXTS_EACH).flatMap(({ name, text }) => {
-    try {
-      unlessItHangs(() => parse(text));
-      return [];
-    } catch (error) {
-      return error instanceof DuetError ? [] : [`${name}: ${String(error).slice(0, 200)}`];
-    }
-  });
-  expect(failures).toEqual([]);
-});
+test.each(Object.entries(PARSERS))(
+  "reading %s ends with a result or a refusal, however hostile the text",
+  (seed, parse) => {
+    const failures = hostileTexts(seed, TEXTS_EACH).flatMap(({ name, text }) => {
+      try {
+        unlessItHangs(() => parse(text));
+        return [];
+      } catch (error) {
+        return error instanceof DuetError ? [] : [`${name}: ${String(error).slice(0, 200)}`];
+      }
+    });
+    expect(failures).toEqual([]);
+  },
+);
 
 test("the texts that once made a pattern backtrack are read correctly", () => {
   const name = `${"a".repeat(90)}.txt`;
@@ -117,7 +124,12 @@ test("ignore rules cover the paths that git ignores", () => {
   execFileSync("git", ["init", "--quiet", root]);
   const part = fc.constantFrom("a", "b", "a.js", "*", "*.js", "?", "**", "[ab]", "[!a]", "a*", "\\*", "{a,b}");
   const rule = fc
-    .tuple(fc.constantFrom("", "", "!"), fc.constantFrom("", "/"), fc.array(part, { minLength: 1, maxLength: 3 }), fc.constantFrom("", "/", " "))
+    .tuple(
+      fc.constantFrom("", "", "!"),
+      fc.constantFrom("", "/"),
+      fc.array(part, { minLength: 1, maxLength: 3 }),
+      fc.constantFrom("", "/", " "),
+    )
     .map(([not, start, parts, end]) => not + start + parts.join("/") + end);
   const names = ["a", "b", "a.js", "*"];
   const below = (paths: string[]) => paths.flatMap((path) => names.map((name) => `${path}/${name}`));
@@ -126,9 +138,14 @@ test("ignore rules cover the paths that git ignores", () => {
   // Each set gets a directory of its own, so that one run of git judges them all.
   writeFiles(root, Object.fromEntries(ruleSets.map((rules, index) => [`${index}/.gitignore`, rules.join("\n")])));
   const input = ruleSets.flatMap((_, index) => paths.map((path) => `${index}/${path}`)).join("\n");
-  const ignored = new Set(execFileSync("git", ["check-ignore", "--stdin"], { cwd: root, input, encoding: "utf8" }).split("\n"));
+  const ignored = new Set(
+    execFileSync("git", ["check-ignore", "--stdin"], { cwd: root, input, encoding: "utf8" }).split("\n"),
+  );
   for (const [index, rules] of ruleSets.entries()) {
     const own = new IgnoreRules(rules.join("\r\n"));
-    expect(paths.filter((path) => own.cover(path)), rules.join(" | ")).toEqual(paths.filter((path) => ignored.has(`${index}/${path}`)));
+    expect(
+      paths.filter((path) => own.cover(path)),
+      rules.join(" | "),
+    ).toEqual(paths.filter((path) => ignored.has(`${index}/${path}`)));
   }
 });

@@ -57,7 +57,14 @@ async function call(tool: Tool, args: Record<string, unknown>): Promise<string> 
 
 /** A value that fits the schema, with `text` for every string in it. */
 function filled(schema: Schema, text: string): unknown {
-  const { type, items, properties = {}, required = [], enum: choices, const: only } = (schema.anyOf ?? schema.oneOf)?.[0] ?? schema;
+  const {
+    type,
+    items,
+    properties = {},
+    required = [],
+    enum: choices,
+    const: only,
+  } = (schema.anyOf ?? schema.oneOf)?.[0] ?? schema;
   if (choices || only) return only ?? choices[0];
   if (type === "array") return [filled(items ?? {}, text)];
   if (type === "object") return Object.fromEntries(required.map((key: string) => [key, filled(properties[key], text)]));
@@ -69,13 +76,18 @@ const TOOLS = allTools().toSorted((a, b) => a.effect.localeCompare(b.effect));
 
 test.each(TOOLS)("$name answers or refuses, whichever of its arguments is hostile", async (tool) => {
   const { parameters }: Schema = offerOf(tool);
-  const ordinary = JSON.parse(JSON.stringify(ROWS[tool.name]?.[0] ?? filled(parameters, "a")).replaceAll("URL", gitlab.url));
+  const ordinary = JSON.parse(
+    JSON.stringify(ROWS[tool.name]?.[0] ?? filled(parameters, "a")).replaceAll("URL", gitlab.url),
+  );
   const attempts = Object.entries<Schema>(parameters.properties ?? {}).flatMap(([key, schema]) => {
     const [{ text }] = hostileTexts(`${tool.name} ${key}`, 1);
     if (key === "url") return [text, `${repeated("/")}x`].map((path) => [key, `${gitlab.url}/acme/app${path}`]);
     const value = filled(schema, text);
     const isPlain = typeof value !== "object" && value !== text;
-    return [[key, isPlain ? text : value], ...(Array.isArray(value) ? [[key, Array(LENGTH / 30).fill(filled(schema.items ?? {}, "a"))]] : [])];
+    return [
+      [key, isPlain ? text : value],
+      ...(Array.isArray(value) ? [[key, Array(LENGTH / 30).fill(filled(schema.items ?? {}, "a"))]] : []),
+    ];
   });
   for (const [key, value] of attempts) {
     const began = Date.now();
@@ -92,6 +104,8 @@ test("a glob with many wildcards is matched against a long name", async () => {
 
 test("a pattern that is too slow even for RE2 is given up, and the next search works", async () => {
   const grep = (keywords: string) => call(findTool("grep"), { keywords, regex: true, search_directory: "line.txt" });
-  expect(await grep(`${"[ab]{0,999}".repeat(20)}\\b[cd]`)).toBe("Matching took over 3 s. Use a simpler pattern, or search less.");
+  expect(await grep(`${"[ab]{0,999}".repeat(20)}\\b[cd]`)).toBe(
+    "Matching took over 3 s. Use a simpler pattern, or search less.",
+  );
   expect(await grep("^(ab)+")).toMatch(/^line.txt:0-0\nabab/);
 });
