@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { watched } from "../../flow/watchdog.js";
 import { pathOf } from "../../gitlab/paths.js";
 import { mergeRequestChange } from "./changes.js";
 import { gitLabTool } from "./declare.js";
@@ -9,7 +8,6 @@ import { inBatches, readTextIfAny } from "./remote-files.js";
 
 /** The merge takes time that grows with the square of this, on the worker's own thread. */
 const MAX_LINES = 5000;
-const NOT_MERGED = "(Changed in both branches, but binary or too long to merge here.)";
 
 /** GitLab's API does not show conflicts, so they are found by merging each file that both branches changed. */
 export const conflicts = gitLabTool({
@@ -58,12 +56,10 @@ async function conflictIn(
   target: string | undefined,
 ): Promise<string | undefined> {
   const [ours, original = [], theirs] = [source, base, target].map((text) => text?.split("\n"));
-  if (!ours || !theirs || Math.max(ours.length, original.length, theirs.length) > MAX_LINES) return NOT_MERGED;
+  if (!ours || !theirs || Math.max(ours.length, original.length, theirs.length) > MAX_LINES) {
+    return "(Changed in both branches, but binary or too long to merge here.)";
+  }
   const { merge } = await import("node-diff3");
-  const { conflict, result } = watched(
-    () => merge(ours, original, theirs, { label: { a: "source", b: "target" } }),
-    // A file with many equal lines takes minutes to merge.
-    () => ({ conflict: true, result: [NOT_MERGED] }),
-  );
+  const { conflict, result } = merge(ours, original, theirs, { label: { a: "source", b: "target" } });
   return conflict ? result.join("\n") : undefined;
 }
