@@ -12,7 +12,7 @@ const MAX_VALUES = 250_000;
  * Says which bound a JSON text is past, in words that follow the text's name, or gives undefined. It builds no value,
  * and does not check the syntax.
  */
-export function excessIn(json: string): string | undefined {
+export function excessIn(json: string, maxEntries = MAX_ENTRIES): string | undefined {
   /** For each list or object that is open, its entries so far. */
   const open: number[] = [];
   let values = 0;
@@ -25,7 +25,8 @@ export function excessIn(json: string): string | undefined {
     else if (character === "[" || character === "{" || character === ",") {
       const entries = character === "," ? (open.pop() ?? 0) + 1 : 1;
       if (open.push(entries) > MAX_DEPTH) return `is nested too deeply: the limit is ${MAX_DEPTH} levels`;
-      if (entries > MAX_ENTRIES) return "has a list or an object with more than 10,000 entries";
+      if (entries > maxEntries)
+        return `has a list or an object with more than ${maxEntries.toLocaleString("en")} entries`;
       if (++values > MAX_VALUES) return "has more than 250,000 values";
     }
   }

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { STATUSES } from "../core/protocol.js";
+import { MAX_ENTRIES } from "../flow/json-bounds.js";
 
 /** GitLab's limit on a goal. It limits replies too, because GitLab's clients send a reply as a goal. */
 export const MAX_TEXT_LENGTH = 65_536;
@@ -11,6 +12,10 @@ const flag = z.boolean("must be true or false");
 const addressing = { requestId: name, batch: z.optional(flag), user: name };
 const object = "must be a JSON object with only the documented keys";
 
+/** The length is checked first, so that a long list does not get a complaint for each entry. */
+const list = <Item extends z.ZodMiniType>(item: Item) =>
+  z.pipe(z.array(z.any()).check(z.maxLength(MAX_ENTRIES)), z.array(item));
+
 export const inputPayload = z.strictObject({ text: text.check(z.regex(/\S/, "is empty")), ...addressing }, object);
 
 export const approvalPayload = z.strictObject(
@@ -18,7 +23,7 @@ export const approvalPayload = z.strictObject(
   object,
 );
 
-export const answeredPayload = z.object({ requestIds: z.array(z.string()) });
+export const answeredPayload = z.object({ requestIds: list(z.string()) });
 
 const question = z.object({
   requestId: z.string(),
@@ -28,15 +33,15 @@ const question = z.object({
   thread: z.string(),
 });
 
-const ancestorIds = z.optional(z.array(z.number()));
+const ancestorIds = z.optional(list(z.number()));
 
-export const ancestorsPayload = z.object({ reportTo: z.array(z.string()), ancestorIds });
+export const ancestorsPayload = z.object({ reportTo: list(z.string()), ancestorIds });
 
 export const reportPayload = z.object({
   id: z.number(),
   workflowId: z.string(),
   status: z.enum(STATUSES),
-  requests: z.array(question),
+  requests: list(question),
   ancestorIds,
 });
 

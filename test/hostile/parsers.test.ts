@@ -119,6 +119,14 @@ test("the texts that once made a pattern backtrack are read correctly", () => {
   });
 });
 
+test("a flow whose patterns would take minutes to compile is refused", () => {
+  const field = { type: "string", pattern: ".{0,999}".repeat(120) };
+  const properties = Object.fromEntries(Array.from({ length: 200 }, (_, index) => [`field${index}`, field]));
+  const response_schemas = [{ schema_id: "slow", definition: { type: "object", properties } }];
+  const source = JSON.stringify(definition([agent("one", { response_schema_id: "slow" })], { response_schemas }));
+  expect(JSON.stringify(unlessItHangs(() => check(source)).problems)).toContain("take too long to compile");
+});
+
 test("ignore rules cover the paths that git ignores", () => {
   const root = tempDir();
   execFileSync("git", ["init", "--quiet", root]);

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { Client, Connection } from "@temporalio/client";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { ROUTES } from "../../src/server/app.js";
 import { MCP_PATH } from "../../src/server/mcp/http.js";
 import { WEBHOOK_PATH } from "../../src/triggers/webhooks.js";
@@ -114,6 +115,70 @@ test("what is just within the limits is served, and brackets in text do not coun
 
   const job = JSON.stringify(Object.fromEntries(Array.from({ length: 40 }, (_, key) => [`field${key}`, key])));
   expect((await post(WEBHOOK_PATH, `{"object_kind":"pipeline","builds":${list(5000, job)}}`)).status).toBe(200);
+});
+
+describe("through Temporal", () => {
+  const DEEP = "[".repeat(100_000) + "]".repeat(100_000);
+  const raw = (json: string) => ({
+    payloads: [{ metadata: { encoding: Buffer.from("json/plain") }, data: Buffer.from(json) }],
+  });
+
+  function temporal() {
+    const { address, namespace } = server.worker.temporal;
+    const connection = Connection.lazy({ address });
+    onTestFinished(() => connection.close());
+    return { namespace, client: new Client({ connection, namespace }) };
+  }
+
+  test.each([
+    ["deep", DEEP, "nested too deeply"],
+    ["huge", list(300_000), "too many values"],
+    ["long", list(1001), "context can have at most 1000 entries."],
+  ])("a start with a %s context fails at once", async (workflowId, context, cause) => {
+    const { client, namespace } = temporal();
+    await client.workflowService.startWorkflowExecution({
+      ...{ namespace, workflowId, requestId: workflowId },
+      ...{ workflowType: { name: "duoSession" }, taskQueue: { name: "duet" } },
+      input: raw(`{"user":"developer","project":11,"agent":"chat","goal":"Hi","context":${context}}`),
+    });
+    await expect(client.workflow.getHandle(workflowId).result()).rejects.toMatchObject({
+      cause: { type: "invalid_input", message: expect.stringContaining(cause) },
+    });
+  });
+
+  test("signals past the limits are ignored, and the session goes on", async () => {
+    const { client, namespace } = temporal();
+    server.play({ "*": ["Hi.", "Hi again."] });
+    const { id, workflowId } = await wire(server).run();
+    const signals = [
+      ["answered", `{"requestIds":${list(200_000)}}`],
+      ["approval", `{"approved":${list(300_000)}}`],
+      ["input", `{"text":${DEEP}}`],
+    ];
+    for (const [signalName, json] of signals) {
+      const to = { namespace, workflowExecution: { workflowId } };
+      await client.workflowService.signalWorkflowExecution({ ...to, signalName, input: raw(json) });
+    }
+    await expect
+      .poll(async () => (await server.transcript(id)).notices.map(({ message }) => message).sort())
+      .toEqual(signals.map(([name]) => expect.stringContaining(`${name} signal`)));
+    await server.client.sessions.input(id, { text: "Again" });
+    await expect
+      .poll(async () => (await server.client.sessions.entries(id)).filter(({ kind }) => kind === "reply"))
+      .toHaveLength(2);
+  });
+});
+
+test("a WebSocket that is sent many messages at once handles them all", async () => {
+  const { model, called } = heldModel();
+  server.play(model);
+  const api = wire(server);
+  const { socket, closed } = await api.connect(await api.create(), { goal: "Hello" });
+  const unknown = { actionResponse: { requestID: "none", plainTextResponse: { response: "x".repeat(100_000) } } };
+  for (let count = 0; count < 50; count++) socket.send(JSON.stringify(unknown));
+  await called;
+  socket.send(JSON.stringify({ stopWorkflow: {} }));
+  expect((await closed).status).toBe("STOPPED");
 });
 
 describe("the checkpoints of `execute`", () => {
