@@ -12,7 +12,11 @@ export async function executeBench(dir: string): Promise<Row[]> {
   const headers = { authorization: `Bearer ${await worker.client.localToken()}` };
 
   async function sent(steps: number, clientCapabilities: string[]): Promise<{ bytes: number; seconds: number }> {
-    const { id } = await worker.client.sessions.create({ run: { flow: FLOW }, goal: JSON.stringify({ steps }) });
+    const { id } = await worker.client.sessions.create({
+      run: { flow: FLOW },
+      goal: JSON.stringify({ steps }),
+      provisional: true,
+    });
     const began = performance.now();
     const request = { method: "POST", headers, body: JSON.stringify({ clientCapabilities }) };
     const text = await (await fetch(`${http.url}${TURN}/${id}/execute`, request)).text();
