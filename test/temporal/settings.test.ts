@@ -6,7 +6,7 @@ import { prepareDataDir } from "../../src/config/data-dir.js";
 import { temporalExecutable } from "../../src/temporal/executable.js";
 import { openTemporal } from "../../src/temporal/index.js";
 import { obtain, type Source } from "../../src/temporal/obtain.js";
-import { tempDir, writeFiles } from "../support/files.js";
+import { repoRoot, tempDir, writeFiles } from "../support/files.js";
 
 describe("an existing cluster", () => {
   test("is described by Temporal's standard variables, and nothing is written", async () => {
@@ -108,4 +108,11 @@ describe("the data directory", () => {
     const dir = join(tempDir({ notes: "" }), path);
     await expect(prepareDataDir(dir)).rejects.toThrow(`Cannot keep data in ${dir}: ${cause}.`);
   });
+});
+
+test("the lockfile has one copy of each of Temporal's packages", () => {
+  const { packages } = JSON.parse(readFileSync(join(repoRoot, "package-lock.json"), "utf8"));
+  const copies = Object.keys(packages).filter((path) => /@temporalio\/[^/]+$/.test(path));
+  expect(copies).toContain("node_modules/@temporalio/common");
+  expect(copies.filter((path) => !/^node_modules\/@temporalio\/[^/]+$/.test(path))).toEqual([]);
 });
