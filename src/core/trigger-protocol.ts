@@ -53,7 +53,7 @@ export interface TriggerActivities {
   /** Resolves to false if a reply is still to be posted, because GitLab did not take it. */
   actOnEvent(key: string, isLastChance: boolean): Promise<boolean>;
   /** Resolves to the session, if it needs a workflow. */
-  startRun(key: string, isRetry: boolean): Promise<ChildStart | undefined>;
+  startRun(key: string, isRetry: boolean, by?: string): Promise<ChildStart | undefined>;
   stopRun(key: string, by: string): Promise<void>;
   /** Brings the run's comments in GitLab up to date. `wants` is what the run is waiting in the queue for. */
   reportRun(key: string, wants: RunMessage["wants"]): Promise<RunReport>;

@@ -5,9 +5,9 @@ import { redact } from "../core/redact.js";
 import type { Session } from "../core/session.js";
 import { classify } from "../error-codes.js";
 import { relativesOf } from "../sessions/exposure.js";
+import { stayedAt } from "../sessions/hearsay.js";
 import { findSessionUrl } from "../sessions/links.js";
 import type { Services } from "../sessions/services.js";
-import type { Store } from "../store/index.js";
 import { mayQuote } from "../triggers/quoting.js";
 
 /** All that a notification may say. The formats see nothing else of a session, so they cannot give anything away. */
@@ -34,7 +34,7 @@ export async function reportOf(
   const { store, secrets } = services;
   const open = (await store.requests.list([session.id])).filter(({ requestId }) => requestIds.includes(requestId));
   if (event === "waiting" && open.length === 0) return undefined;
-  const isWithheld = !wantsContent || !(await mayLeave(store, session));
+  const isWithheld = !wantsContent || !(await mayLeave(services, session));
   const shown = (text: string | undefined): string | undefined =>
     isWithheld || !text ? undefined : redact(text, secrets);
   const { error } = session;
@@ -62,7 +62,8 @@ export async function reportOf(
  * Whether the session's model can have seen only what the members of its project may. The rule is that of a GitLab
  * thread, and more, because a session that no trigger started may use a person's own files and their own token.
  */
-async function mayLeave(store: Store, session: Session): Promise<boolean> {
+async function mayLeave(services: Services, session: Session): Promise<boolean> {
+  const { store } = services;
   if (!(await mayQuote(store, session, { confidential: false }))) return false;
   const { id, path } = session.container;
   const relatives = await relativesOf(store, session);
@@ -75,5 +76,5 @@ async function mayLeave(store: Store, session: Session): Promise<boolean> {
         return false;
     }
   }
-  return true;
+  return stayedAt(services, session.container, relatives);
 }

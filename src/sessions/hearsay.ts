@@ -31,12 +31,24 @@ export async function mayRecall(services: Services, session: Session, user: User
  * comments and writes where they read, so it hears of no other private project at all.
  */
 export async function mayHear(services: Services, parent: Session, actor: Principal, child: Session): Promise<boolean> {
-  const { store, access } = services;
   const isTriggered = parent.door === "trigger";
   // Without a service account the parent acts as its user, who can do all that the child can.
   if (!isTriggered && !parent.composite) return true;
   const listener = isTriggered ? memberOf(parent.container, ROLES.owner) : actor;
-  for (const one of [child, ...(await store.sessions.descendants(child))]) {
+  return couldReadAsWell(services, listener, [child, ...(await services.store.sessions.descendants(child))]);
+}
+
+/** Whether the sessions have read nothing from a private project or group other than `home`, as far as Duet can tell. */
+export function stayedAt(services: Services, home: Container, sessions: Session[]): Promise<boolean> {
+  return couldReadAsWell(services, memberOf(home, ROLES.owner), sessions);
+}
+
+async function couldReadAsWell(
+  { store, access }: Services,
+  listener: Pick<Principal, "role">,
+  sessions: Session[],
+): Promise<boolean> {
+  for (const one of sessions) {
     // What an MCP server or a plugin returned has no place. The operator gave those tools to the flows that name them.
     const placed = (await seenBy(store, one)).sources.filter(({ place }) => place && !URL.canParse(String(place.ref)));
     const own = { place: placeOf(one.container), role: ROLES.reporter };

@@ -30,6 +30,7 @@ export async function startRun(
   context: TriggerContext,
   key: string,
   isRetry: boolean,
+  by?: string,
 ): Promise<ChildStart | undefined> {
   const { store } = context.services;
   const run = await store.triggerRuns.find(key);
@@ -44,7 +45,7 @@ export async function startRun(
     await store.triggerRuns.save(run, typeof admitted === "string" ? undefined : admitted);
   }
   if (run.sessionId === undefined) return undefined;
-  if (isRetry) await reopen(context, run, await store.sessions.get(run.sessionId));
+  if (isRetry) await reopen(context, run, await store.sessions.get(run.sessionId), by);
   const session = await store.sessions.get(run.sessionId);
   if (session.status !== "created") return undefined;
   return { ...childStartOf(session), title: `Session ${session.id}: ${titleOf(session)}` };
@@ -155,12 +156,12 @@ async function tryToAdmit(services: Services, admission: Admission): Promise<Ses
   return outcome;
 }
 
-async function reopen(context: TriggerContext, run: TriggerRun, session: Session): Promise<void> {
+async function reopen(context: TriggerContext, run: TriggerRun, session: Session, by?: string): Promise<void> {
   const { services } = context;
   try {
     await authorize(services, session);
     await requireQuota(services, session);
-    if (await services.store.sessions.reopen(session, newWorkflowId())) await renewBudget(services, session.rootId);
+    if (await services.store.sessions.reopen(session, newWorkflowId(), by)) await renewBudget(services, session.rootId);
   } catch (error) {
     const text = `Session ${session.id} was not retried. ${reasonOf(refusalOf(error))}`;
     const { discussion } = run;

@@ -128,7 +128,7 @@ class RunQueue {
     const isRetry = run.wants === "retry";
     Object.assign(run, { wants: undefined, stage: "working" });
     const summary = `${isRetry ? "Retry" : "Start"} ${run.label}`;
-    const session = await triggerStep(this.settings, summary).startRun(run.key, isRetry);
+    const session = await triggerStep(this.settings, summary).startRun(run.key, isRetry, run.by);
     const child = session && (await startSessionWorkflow(session));
     if (!child) return;
     run.hasChild = true;

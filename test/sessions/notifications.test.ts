@@ -175,6 +175,17 @@ test.each([
   expect(body).toMatchObject({ result: { message: null }, withheld: true });
 });
 
+test("the answer is withheld after an issue has shown an item of another project to the user's own token", async () => {
+  const issue = await gitlab.act<object>("dev", "GET /projects/11/issues/1");
+  gitlab.fail(/issues\/1$/, 200, { body: { ...issue, moved_to: { web_url: `${gitlab.url}/acme/vault/-/issues/1` } } });
+  received.length = 0;
+  duet.play({ writer: [{ call: { get_issue: { project_id: 11, issue_iid: 1 } } }, "It is secret."] });
+  const { sessions } = await duet.client.signIn(gitlab.token("dev"), "rest");
+  await sessions.start({ run: { flow: 1 }, project: "acme/app", goal: "Read it" });
+  const [{ body }] = await arrivals("/callback", "/links");
+  expect(body).toMatchObject({ result: { message: null }, withheld: true });
+});
+
 test("a person's own chat is not announced", async () => {
   await run(1, ["Between us."], { environment: "ide" });
   expect(received).toEqual([]);

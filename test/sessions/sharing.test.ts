@@ -4,13 +4,14 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../../src/worker.js";
 import { wire } from "../server/wire.js";
+import { runCli } from "../support/cli.js";
 import { agent, definition, flowItem, human, startFlow } from "../support/flows.js";
 import { tokenOf } from "../support/server.js";
 import { APP, startTeam, steps, type Team } from "../triggers/support.js";
 
 const TOOLS = [
   ...["get_issue", "list_issue_notes", "update_issue", "gitlab_api_get", "gitlab_graphql", "gitlab_issue_search"],
-  ...["get_session_context", "start_flow", "silent", "candid"],
+  ...["get_session_context", "start_flow", "silent", "candid", "harmless"],
 ];
 const PEOPLE = ["guest", "peer", "insider", "boss"];
 const users = Object.fromEntries(["dev", ...PEOPLE].map((name) => [name, { token: tokenOf(name) }]));
@@ -43,6 +44,10 @@ let team: Team;
 
 beforeAll(async () => {
   const helper = definition([agent("helper", { toolset: TOOLS })]);
+  const routers = [
+    { from: "helper", to: "ask" },
+    { from: "ask", condition: { input: "context:ask.approval", routes: { approve: "end", reject: "abort" } } },
+  ];
   team = await startTeam(
     {
       groups: { acme: { session_readers: "guest", session_approvers: "Maintainer" } },
@@ -50,7 +55,10 @@ beforeAll(async () => {
         "acme/app": { session_self_approval: false },
         "acme/closed": { session_readers: "nobody", session_approvers: "nobody" },
       },
-      triggers: [{ flow: 1, events: ["mention"], groups: ["acme"] }],
+      triggers: [
+        { flow: 1, events: ["mention"], groups: ["acme"] },
+        { flow: 5, events: ["mention"], groups: ["acme"], handle: "narrow" },
+      ],
       service_accounts: { 2: "narrow" },
       tool_rules: { update_issue: "ask" },
     },
@@ -58,11 +66,16 @@ beforeAll(async () => {
       "catalog/1.yml": flowItem(1, helper, everywhere),
       "catalog/2.yml": flowItem(2, helper, everywhere),
       "catalog/3.yml": flowItem(3, definition([agent("child", { toolset: TOOLS })]), everywhere),
+      "catalog/5.yml": flowItem(5, definition([agent("helper"), human("ask", "helper")], { routers }), everywhere),
       "catalog/4.yml": flowItem(4, definition([agent("helper"), human("ask", "helper")]), everywhere),
     },
     {
       seed: SEED,
-      tools: [plugin("silent"), plugin("candid", { read: [{ path: "acme/vault", confidential: false }] })],
+      tools: [
+        plugin("silent"),
+        plugin("harmless", { read: [] }),
+        plugin("candid", { read: [{ path: "acme/vault", confidential: false }] }),
+      ],
     },
   );
 });
@@ -116,6 +129,7 @@ describe("who may read a session", () => {
     ["a query", [{ gitlab_graphql: { query: '{ project(fullPath: "acme/app") { name } }' } }], own, ""],
     ["a plugin that does not say what", [{ silent: {} }], {}, ""],
     ["a plugin that says what", [{ candid: {} }], {}, "insider"],
+    ["a plugin that says it read nothing", [{ harmless: {} }], {}, "guest peer insider boss"],
     ["another session", [recall(1)], {}, ""],
     ["a child that read another project", [startFlow(3, "Go", true)], { child: [issue(13)] }, "insider"],
     ["nothing, in a chat", [], { run: { agent: "chat" } }, ""],
@@ -256,6 +270,26 @@ describe("where the starter may not approve", () => {
     }
   });
 
+  test("by command, a reader is offered no answer and an approver gives one", async () => {
+    const id = String((await run([], { run: { flow: 4 }, goal: "Sign this" })).id);
+    const command = (user: string, ...args: string[]) =>
+      runCli(["sessions", ...args, "--server", team.url], { env: { DUET_TOKEN: tokenOf(user) } });
+    const shown = await command("peer", "show", id);
+    expect([/Go on\?/.test(shown.stdout), /Answer it/.test(shown.stdout)]).toEqual([true, false]);
+    await command("boss", "approve", id);
+    expect(await team.client.sessions.wait(Number(id), { until: "end" })).toMatchObject({ status: "finished" });
+    expect(await team.client.catalog.audit({ sessionId: Number(id) })).toMatchObject([{ user: "boss" }]);
+  });
+
+  test("in a thread, a rejection that ends the flow is not told as a failure", async () => {
+    team.play({ helper: ["A draft."] });
+    const thread = await team.comment("dev", "@narrow draft it");
+    await thread.hears(2);
+    await thread.reply("boss", "reject");
+    expect(await thread.hears(3)).toMatch(/was rejected, and its flow ends there\.$/);
+    await thread.shows("was rejected.");
+  });
+
   test("in a thread, a Maintainer can stop a session that they may not read, and nothing more", async () => {
     team.play({ helper: steps([issue(13), retitle("Payroll")]) });
     const thread = await team.comment("dev", "@bot look in the vault");
@@ -285,7 +319,8 @@ describe("where the starter may not approve", () => {
     expect(await thread.hears(6)).toContain("Queued for `boss`");
     await thread.reply("boss", "approve");
     expect(await thread.hears(7)).toContain("has finished");
-    const { requests } = await team.transcript(id);
+    const { requests, retries } = await team.transcript(id);
+    expect(retries).toMatchObject([{ by: "boss", error: { message: "`boss` replied `stop`." } }]);
     expect([user, requests.at(-1).answer]).toMatchObject(["dev", { event: "approve", by: "boss" }]);
   });
 });

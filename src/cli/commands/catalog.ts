@@ -78,7 +78,7 @@ export function declareCatalog(program: Command): void {
     .addOption(
       new Option("--action <action>", "only this kind of event").choices([
         ...["item_saved", "item_refused", "item_enabled", "item_disabled", "item_deleted"],
-        ...["session_refused", "reference_refused", "request_answered"],
+        ...["session_refused", "reference_refused", "request_answered", "session_stopped", "session_retried"],
       ]),
     )
     .option("--by <user>", "only this user's")
