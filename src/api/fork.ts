@@ -6,7 +6,7 @@ import { type Admission, admit } from "../sessions/admit.js";
 import { derive } from "../sessions/derive.js";
 import type { Services } from "../sessions/services.js";
 import { type Selector, selectorOf } from "../sessions/subject.js";
-import type { Caller } from "./context.js";
+import { type Caller, ownToken } from "./context.js";
 
 export interface ForkOptions extends Pick<Admission, "model" | "catalog" | "taskQueue" | "dryRun"> {
   /** The copy keeps everything before this step, and does the step itself anew. */
@@ -37,7 +37,7 @@ export async function forkOf(
     dryRun: dryRun || undefined,
     // A session that used a connected client's files needs a checkout for a dry run.
     mayChangeRuntime: dryRun,
-    token: original.user === caller.user.username ? caller.token : undefined,
+    token: ownToken(caller, original),
     run: run ?? (await sameSubject(services, original, version)),
     forkedFrom: { sessionId: original.id, step: at },
   });
