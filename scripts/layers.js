@@ -13,6 +13,7 @@ const LAYERS = [
   ["index", "client", "worker"],
   ["api"],
   ["activities"],
+  ["evaluations"],
   ["turn"],
   ["notifications", "triggers", "sessions", "catalog"],
   ["tools", "models", "workspace"],

@@ -8,6 +8,8 @@ export type { Catalog, Dependent, ItemDetail, ItemView, Relation } from "./api/c
 export type { Driver } from "./api/driver.js";
 export type { Driving, TurnRequest } from "./api/driving.js";
 export type { Account, Duet } from "./api/duet.js";
+export type { EvaluationOptions } from "./api/evaluation-plan.js";
+export type { Evaluations } from "./api/evaluations.js";
 export type { FollowOptions, Update, WaitOptions } from "./api/follow.js";
 export type { ForkOptions } from "./api/fork.js";
 export type { ConnectOptions } from "./api/open.js";
@@ -17,6 +19,7 @@ export {
   connectRemote,
   type RemoteAccount,
   type RemoteCatalog,
+  type RemoteEvaluations,
   type RemoteSessions,
   type RemoteUsage,
 } from "./api/remote.js";
@@ -25,6 +28,7 @@ export type { UsageReports } from "./api/usage.js";
 export type { SessionDetail, SessionView, Spend } from "./api/views.js";
 export type { OutdatedFlow } from "./catalog/outdated.js";
 export type { Entry } from "./core/entries.js";
+export type { EvaluationReport, EvaluationSummary } from "./core/evaluation-report.js";
 export { ENDED, type Runtime, STATUSES, type Status } from "./core/protocol.js";
 export { DuetError } from "./core/public-errors.js";
 export type { QuotaStanding } from "./core/quotas.js";

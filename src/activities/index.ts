@@ -1,3 +1,4 @@
+import type { EvaluationActivities } from "../core/evaluation-protocol.js";
 import type { NotificationActivities } from "../core/notification-protocol.js";
 import type { Activities } from "../core/protocol.js";
 import type { SweepActivities } from "../core/sweep-protocol.js";
@@ -5,6 +6,7 @@ import type { TriggerActivities } from "../core/trigger-protocol.js";
 import { deliverNotification } from "../notifications/deliver.js";
 import type { Host } from "../turn/host.js";
 import { finish, halt, hasOpenRequests, logIgnored, showRequests, storeAnswers } from "./bookkeeping.js";
+import { createEvaluationActivities } from "./evaluations.js";
 import { reporting } from "./failures.js";
 import { preauthorize } from "./preauthorize.js";
 import { resolveCatalog } from "./resolve-catalog.js";
@@ -14,7 +16,7 @@ import { createTriggerActivities } from "./triggers.js";
 
 export function createActivities(
   host: Host,
-): Activities & TriggerActivities & NotificationActivities & SweepActivities {
+): Activities & EvaluationActivities & TriggerActivities & NotificationActivities & SweepActivities {
   const activity =
     <Args extends unknown[], Result>(work: (host: Host, ...args: Args) => Promise<Result>) =>
     (...args: Args): Promise<Result> =>
@@ -29,6 +31,7 @@ export function createActivities(
     logIgnored: activity(logIgnored),
     halt: activity(halt),
     finish: activity(finish),
+    ...createEvaluationActivities(host),
     ...createTriggerActivities(host),
     ...createSweepActivities(host),
     deliverNotification: (notification) =>

@@ -11,6 +11,7 @@ import { Catalog } from "./catalog.js";
 import { type CatalogItems, catalogItems } from "./catalog-items.js";
 import type { Backend, Caller } from "./context.js";
 import { Driving } from "./driving.js";
+import { Evaluations } from "./evaluations.js";
 import { projectsOf } from "./projects.js";
 import { Sessions } from "./sessions.js";
 import { SignIns } from "./sign-ins.js";
@@ -28,6 +29,7 @@ export class Account {
   readonly catalog: Catalog;
   readonly driving: Driving;
   readonly usage: UsageReports;
+  readonly evaluations: Evaluations;
   readonly #caller: Caller;
 
   constructor(caller: Caller) {
@@ -36,6 +38,7 @@ export class Account {
     this.catalog = new Catalog(caller);
     this.driving = new Driving(caller);
     this.usage = new UsageReports(caller);
+    this.evaluations = new Evaluations(caller);
     this.#caller = caller;
   }
 

@@ -33,6 +33,7 @@ export async function prune(store: Store, cutoff: number, dryRun: boolean): Prom
     }
     before = roots.at(-1)?.id;
   }
+  if (!dryRun) await store.evaluations.prune(cutoff);
   if (!dryRun) await store.leases.removeLapsed();
   return removed.sort((a, b) => a - b);
 }

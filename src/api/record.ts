@@ -54,7 +54,12 @@ export async function record(services: Services, root: Session): Promise<Recordi
   return mapStrings(await one(root), (text) => redact(text, hidden));
 }
 
-async function withIncludes(services: Services, catalog: CatalogStore, version: Version): Promise<RecordedItem[]> {
+/** A version, followed by everything that it includes. */
+export async function withIncludes(
+  services: Services,
+  catalog: CatalogStore,
+  version: Version,
+): Promise<RecordedItem[]> {
   const included = await catalog.versions(await catalog.dependencies(version.id));
   const inner = await Promise.all(included.map((one) => withIncludes(services, catalog, one)));
   return [await recordedItem(services, catalog, version), ...inner.flat()];

@@ -2,6 +2,7 @@ import type { User } from "../core/directory.js";
 import { Transcript } from "../core/transcript.js";
 import { DuetError, messageOf, relayed } from "../errors.js";
 import type { Catalog } from "./catalog.js";
+import type { Evaluations } from "./evaluations.js";
 import type { FollowOptions, Update } from "./follow.js";
 import type { Sessions } from "./sessions.js";
 import type { UsageReports } from "./usage.js";
@@ -32,12 +33,15 @@ export type RemoteCatalog = Pick<
 
 export type RemoteUsage = Pick<UsageReports, "report" | "quotas">;
 
+export type RemoteEvaluations = Pick<Evaluations, "start" | "list" | "progress" | "report" | "stop">;
+
 /** An `Account` on a server. It uses only `fetch`, so it works in a browser too. */
 export interface RemoteAccount {
   user: User;
   sessions: RemoteSessions;
   catalog: RemoteCatalog;
   usage: RemoteUsage;
+  evaluations: RemoteEvaluations;
   projects(search?: string): Promise<string[]>;
 }
 
@@ -75,6 +79,13 @@ export async function connectRemote(url: string, token: string): Promise<RemoteA
       disable: (itemId, place) => post(`catalog/items/${itemId}/disable`, { place }),
       delete: (itemId) => api.call("DELETE", `catalog/items/${itemId}`),
       audit: (filter) => get("audit", filter),
+    },
+    evaluations: {
+      start: (options) => post("evaluations", options),
+      list: () => get("evaluations"),
+      progress: (id) => get(`evaluations/${id}`),
+      report: (id) => get(`evaluations/${id}/report`),
+      stop: (id) => post(`evaluations/${id}/stop`),
     },
     usage: { report: (query) => get("usage", query), quotas: (query) => get("quotas", query) },
     projects: (search) => get("user/projects", { search }),

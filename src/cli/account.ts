@@ -3,6 +3,7 @@ import {
   connectRemote,
   type Duet,
   type RemoteCatalog,
+  type RemoteEvaluations,
   type RemoteSessions,
   type RemoteUsage,
 } from "../client.js";
@@ -20,11 +21,12 @@ export interface AccountOptions extends GlobalOptions {
 
 export type SessionsApi = RemoteSessions;
 
-/** What the `sessions`, `catalog` and `usage` commands work on. */
+/** What the `sessions`, `catalog`, `usage` and `eval` commands work on. */
 export interface CommandAccount {
   sessions: SessionsApi;
   catalog: RemoteCatalog;
   usage: RemoteUsage;
+  evaluations: RemoteEvaluations;
   /** The installation with its operator's rights. It is absent when the command talks to a remote server. */
   local?: Duet;
 }
@@ -37,8 +39,8 @@ export async function withAccount<Result>(
   if (server) return work(await signIn(server, options));
   const local = await connect({ ...connectOptions(options), temporalOptional: options.temporalOptional });
   try {
-    const { sessions, catalog, usage } = options.user ? await local.as(options.user) : local;
-    return await work({ sessions, catalog, usage, local });
+    const { sessions, catalog, usage, evaluations } = options.user ? await local.as(options.user) : local;
+    return await work({ sessions, catalog, usage, evaluations, local });
   } finally {
     await local.close();
   }

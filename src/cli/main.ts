@@ -6,6 +6,7 @@ import { codeOf, DuetError, messageOf } from "../errors.js";
 import { declareAuthoring } from "./commands/authoring.js";
 import { declareCatalog } from "./commands/catalog.js";
 import { examples } from "./commands/declare.js";
+import { declareEval } from "./commands/eval.js";
 import { declareRun } from "./commands/run.js";
 import { declareServing } from "./commands/serving.js";
 import { declareSessions } from "./commands/sessions.js";
@@ -39,6 +40,7 @@ const program = new Command("duet")
 for (const declare of [
   declareRun,
   declareAuthoring,
+  declareEval,
   declareSessions,
   declareCatalog,
   declareUsage,

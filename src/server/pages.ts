@@ -13,7 +13,17 @@ const ASSETS = { "app.js": "text/javascript", "app.css": "text/css", "icon.svg":
  * All these paths get the same HTML, and the router in the browser picks the page. The last is a wildcard because a
  * foundational item's id contains a slash.
  */
-const PAGES = ["/", "/sign-in", "/sessions", "/sessions/:id", "/usage", "/catalog", "/catalog/*"];
+const PAGES = [
+  "/",
+  "/sign-in",
+  "/sessions",
+  "/sessions/:id",
+  "/evaluations",
+  "/evaluations/:id",
+  "/usage",
+  "/catalog",
+  "/catalog/*",
+];
 
 const POLICY = [
   "default-src 'none'",

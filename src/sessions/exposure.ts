@@ -139,10 +139,14 @@ export async function relativesOf(store: Store, session: Session): Promise<Sessi
   return relatives;
 }
 
-/** Whether a session is a chat or works on a person's own files. No role in a project opens either to anybody else. */
-export function isPersonal({ subject, chatStyle, environment, directory, client, provisional }: Session): boolean {
+/**
+ * Whether a session is a chat, works on a person's own files or belongs to their evaluation. No role in a project opens
+ * any of these to anybody else.
+ */
+export function isPersonal(session: Session): boolean {
+  const { subject, chatStyle, environment, directory, client, provisional, evaluation } = session;
   const isChat = subject.type === "agent" || chatStyle || environment.startsWith("chat");
-  return Boolean(isChat || directory || client || provisional);
+  return Boolean(isChat || directory || client || provisional || evaluation);
 }
 
 /** All that one session has read: what its journal shows, and what it was given at its start. */

@@ -5,16 +5,24 @@ import type { Services } from "./services.js";
 
 /** The address of a session's page. There is none if Duet does not know its own public address. */
 export function sessionUrl(config: Config, id: number): string | undefined {
-  return pageAt(publicUrl(config), id);
+  return pageAt(publicUrl(config), `sessions/${id}`);
 }
 
 /** The session's page, also on a worker that has no address of its own while a server runs on the same store. */
-export async function findSessionUrl({ config, store }: Services, id: number): Promise<string | undefined> {
-  return pageAt(publicUrl(config) ?? (await store.leases.holder(ADDRESS_LEASE)), id);
+export function findSessionUrl(services: Services, id: number): Promise<string | undefined> {
+  return findPageUrl(services, `sessions/${id}`);
+}
+
+export async function findPageUrl({ config, store }: Services, path: string): Promise<string | undefined> {
+  return pageAt(publicUrl(config) ?? (await store.leases.holder(ADDRESS_LEASE)), path);
 }
 
 /** The session's workflow in Temporal's Web UI. With the first run, it is never a later workflow of the same id. */
-export function traceUrl(uiUrl: string, namespace: string, { workflowId, firstRunId }: Session): string {
+export function traceUrl(
+  uiUrl: string,
+  namespace: string,
+  { workflowId, firstRunId }: Pick<Session, "workflowId" | "firstRunId">,
+): string {
   const workflow = `${uiUrl}/namespaces/${namespace}/workflows/${encodeURIComponent(workflowId)}`;
   return firstRunId ? `${workflow}/${firstRunId}/history` : workflow;
 }
@@ -23,8 +31,8 @@ export function publicUrl({ env }: Config): string | undefined {
   return env.DUET_PUBLIC_URL ? baseUrl(env, "DUET_PUBLIC_URL") : undefined;
 }
 
-function pageAt(address: string | undefined, id: number): string | undefined {
-  return address && `${address}/sessions/${id}`;
+function pageAt(address: string | undefined, path: string): string | undefined {
+  return address && `${address}/${path}`;
 }
 
 /**

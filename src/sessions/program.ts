@@ -4,7 +4,7 @@ import type { Notice } from "../core/entries.js";
 import type { Session, SessionSpec } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import { agentFlow, bindIncludes } from "../flow/bind.js";
-import type { Flow, IncludedAgent, Visibility } from "../flow/types.js";
+import type { AgentDefinition, Flow, IncludedAgent, Visibility } from "../flow/types.js";
 import type { Version } from "../store/catalog.js";
 import type { Identity } from "./authorize.js";
 import type { Services } from "./services.js";
@@ -27,18 +27,30 @@ type CompiledSubject = Pick<Program, "flow" | "warnings">;
 /** The flow that a session runs, before anything is resolved. A catalog agent runs as a flow of one component. */
 export async function compileSubject(
   services: Services,
-  { subject, catalog }: Pick<SessionSpec, "subject" | "catalog">,
+  session: Pick<SessionSpec, "subject" | "catalog" | "evaluation">,
 ): Promise<CompiledSubject> {
+  const { subject, catalog } = session;
   if (subject.from !== "catalog") return compile(services, subject.name, subject.source);
   const version = await services.store.catalog(catalog).versionById(subject.versionId);
   if (!version) throw new DuetError("unknown_version", `"${subject.name}" has no version ${subject.version}.`);
   if (!version.agent) return compile(services, subject.name, version.source);
-  const flow = agentFlow({ ...version.agent, name: subject.name }, (tool) => services.tools.needsWorkspace(tool));
+  const agent = (await agentsTried(services, session)).get(subject.itemId) ?? version.agent;
+  const flow = agentFlow({ ...agent, name: subject.name }, (tool) => services.tools.needsWorkspace(tool));
   return { flow, warnings: [] };
+}
+
+/** By item id, the agents that the session's evaluation runs in place of the versions that are pinned. */
+async function agentsTried(
+  { store }: Services,
+  session: Pick<SessionSpec, "evaluation">,
+): Promise<Map<number, AgentDefinition>> {
+  const { agents = [] } = (await store.evaluations.of(session)) ?? {};
+  return new Map(agents.map(({ itemId, agent }) => [itemId, agent]));
 }
 
 /** Resolves the session's flow with all that it includes. It throws if any included item, at any depth, is refused. */
 export async function resolveProgram(services: Services, session: Session, identity: Identity): Promise<Program> {
+  const tried = await agentsTried(services, session);
   const resolve = async (
     compiled: CompiledSubject,
     versionId: number | undefined,
@@ -46,7 +58,9 @@ export async function resolveProgram(services: Services, session: Session, ident
   ): Promise<Program> => {
     const { resolutions, skipped } = await resolveDependencies(services, session, identity, versionId, visibility);
     await auditRefusals(services, session, resolutions);
-    const agents = includedAgents(resolutions);
+    const agents = includedAgents(resolutions).map((agent) =>
+      agent.source === "ai-catalog" ? { ...agent, ...tried.get(agent.itemId), name: agent.name } : agent,
+    );
     const flows = new Map<number, Program>();
     for (const resolution of resolutions) {
       if (resolution.refusal || resolution.item.type !== "flow") continue;

@@ -22,7 +22,14 @@ export async function addEvaluations(
     )
     .addColumn("number", "integer", (column) => column.notNull())
     .addColumn("result", "text", (column) => column.notNull())
+    .addColumn("done", "integer", (column) => column.notNull())
     .addPrimaryKeyConstraint("evaluation_runs_key", ["evaluation_id", "number"])
     .execute();
   await schema.alterTable("sessions").addColumn("evaluation_id", "integer").execute();
+  await schema
+    .createIndex("sessions_by_evaluation")
+    .on("sessions")
+    .column("evaluation_id")
+    .where("evaluation_id", "is not", null)
+    .execute();
 }

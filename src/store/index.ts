@@ -8,6 +8,7 @@ import { CatalogStore, VersionCache } from "./catalog.js";
 import type { Changes } from "./changes.js";
 import { ClientCalls } from "./client-calls.js";
 import type { Database } from "./database.js";
+import { EvaluationStore } from "./evaluations.js";
 import { Inbox } from "./inbox.js";
 import { Journal } from "./journal.js";
 import { Leases } from "./leases.js";
@@ -38,6 +39,7 @@ export interface Store {
   answers: AnswerStore;
   catalog(scope: string): CatalogStore;
   audit: AuditStore;
+  evaluations: EvaluationStore;
   spending: Spending;
   startRates: StartRates;
   signIns: SignInStore;
@@ -82,6 +84,7 @@ function storeOn(database: Database, id: string): Store {
     answers: new AnswerStore(database),
     catalog: (scope) => new CatalogStore(database, scope, versions),
     audit: new AuditStore(database),
+    evaluations: new EvaluationStore(database),
     inbox: new Inbox(database),
     triggerRuns: new TriggerRuns(database),
     openedMergeRequests: new OpenedMergeRequests(database),

@@ -108,7 +108,7 @@ export interface Tables {
     created_at: number;
     updated_at: number;
   };
-  evaluation_runs: { evaluation_id: number; number: number; result: string };
+  evaluation_runs: { evaluation_id: number; number: number; result: string; done: number };
   /** What the model calls of one session, hour and model have used. A row stays when its session is pruned. */
   spending: {
     session_id: number;

@@ -9,7 +9,7 @@ const TALLIES_AT_ONCE = 10;
 const NAME_COLUMNS = { user: "username", project: "container", flow: "flow", model: "model" } as const;
 
 /** PostgreSQL sums whole numbers into a type that its driver gives as text, so each sum is cast. */
-const SUMS = sql.raw(
+export const SUMS = sql.raw(
   Object.entries(FIGURE_COLUMNS)
     .map(([figure, column]) => `cast(coalesce(sum(${column}), 0) as double precision) as "${figure}"`)
     .join(", "),
@@ -90,6 +90,6 @@ function matching({ since, until, user, within }: SpendingFilter): RawBuilder<un
   return sql.join(conditions, sql` and `);
 }
 
-function figuresOf({ cost, ...sums }: Figures): Figures {
+export function figuresOf({ cost, ...sums }: Figures): Figures {
   return sums.pricedCalls > 0 ? { ...sums, cost } : sums;
 }

@@ -2,6 +2,7 @@ import type { Usage } from "../core/model.js";
 import { amountText, QUOTA_WARNING, quotaText } from "../core/quotas.js";
 import type { Budget } from "../core/session.js";
 import { DuetError } from "../errors.js";
+import { requireEvaluationBudget } from "../sessions/evaluation-budget.js";
 import { requireQuota } from "../sessions/quotas.js";
 import type { Effects } from "../store/journal.js";
 import { log } from "../telemetry/log.js";
@@ -19,6 +20,8 @@ export function budgetExceeded(budget: Budget, part: keyof Budget): DuetError {
  */
 export async function spendCall(access: SessionAccess): Promise<void> {
   await checkQuotas(access);
+  const evaluation = await access.services.store.evaluations.of(access.session);
+  if (evaluation) await requireEvaluationBudget(access.services.store, evaluation);
   const { budget, rootId } = access.session;
   if (!budget?.tokens && !budget?.modelCalls) return;
   const exhausted = await access.services.store.sessions.spendCall(rootId, budget);
@@ -29,7 +32,7 @@ export async function spendCall(access: SessionAccess): Promise<void> {
 export function charged({ session, config }: Turn, usage: Usage): Pick<Effects, "tokens" | "tally"> {
   return {
     tokens: session.budget?.tokens && usage.inputTokens + usage.outputTokens,
-    tally: Boolean(config.quotas?.length),
+    tally: Boolean(config.quotas?.length || session.evaluation),
   };
 }
 

@@ -10,6 +10,7 @@ import { findSessionUrl } from "../sessions/links.js";
 import { reconcile } from "../sessions/liveness.js";
 import { stopSession } from "../sessions/stop.js";
 import { type ChildFlows, type FlowHandle, Suspended } from "../tools/start-flow.js";
+import { originalChild, tieToOriginal } from "./replay.js";
 import type { SessionAccess } from "./session-access.js";
 
 const WITHHELD =
@@ -46,7 +47,7 @@ export function childFlows(access: SessionAccess, call: CallRef, running: readon
   };
 
   return {
-    async start({ run, goal, project, context, branch, resource }) {
+    async start({ run, goal, project, context, inputs, branch, resource }) {
       if (!config.flags.ai_flow_trigger_chaining) {
         throw new DuetError(
           "chaining_disabled",
@@ -61,7 +62,7 @@ export function childFlows(access: SessionAccess, call: CallRef, running: readon
         );
       }
       const admission = derive(parent, "child", {
-        ...{ door: parent.door, run, goal, context, branch, resource, parent },
+        ...{ door: parent.door, run, goal, context, inputs, branch, resource, parent },
         token: access.token,
         place: project === undefined ? undefined : { kind: "project", ref: project },
         origin: originOfCall(parent.id, call),
@@ -71,6 +72,8 @@ export function childFlows(access: SessionAccess, call: CallRef, running: readon
         if (!(error instanceof DuetError) || error.code !== "wrong_item_type") throw error;
         throw new DuetError(error.code, "That item is an agent. Only flows can be started.");
       });
+      if (parent.evaluation && !running.includes(started.id))
+        await tieToOriginal(store, started, await originalChild(access, call));
       if (running.includes(started.id) || started.status !== "created") return handle(started);
       throw new Suspended(started.id, childStartOf(started));
     },

@@ -23,22 +23,13 @@ export function dryTool(access: SessionAccess, declared: Tool, tool: Tool): Tool
   const mayRun = tool.effect === "read" || staysInside || (isOwn && tool === declared);
   const { run, recover, preview } = tool;
 
-  async function skip(input: unknown, context: ToolContext): Promise<string> {
-    const { changes } = (await preview?.call(tool, input, { ...context, drafts: new Map() }).catch(() => {})) ?? {};
-    context.report({ changes, withheld: [{ summary: `Call ${tool.name}` }] });
-    return JSON.stringify({
-      status: "success",
-      dry_run: "The call was recorded and not made. Go on as if it had been.",
-    });
-  }
-
   return {
     ...tool,
     // A write that was not made can be pretended again after a crash.
     repeatable: tool.repeatable || !staysInside,
     async run(input, context) {
       const dry = dryContext(access, context);
-      const text = await (mayRun ? run.call(tool, input, dry) : skip(input, dry)).finally(dry.end);
+      const text = await (mayRun ? run.call(tool, input, dry) : skipCall(tool, input, dry)).finally(dry.end);
       return tool.effect === "read" && dry.isStale() ? withRemark(text, STALE) : text;
     },
     recover:
@@ -50,6 +41,16 @@ export function dryTool(access: SessionAccess, declared: Tool, tool: Tool): Tool
         : undefined,
     preview: preview && ((input, context) => preview.call(tool, input, { ...context, ...dryContext(access, context) })),
   };
+}
+
+/** Records a call in place of making it. */
+export async function skipCall(tool: Tool, input: unknown, context: ToolContext): Promise<string> {
+  const { changes } = (await tool.preview?.(input, { ...context, drafts: new Map() }).catch(() => {})) ?? {};
+  context.report({ changes, withheld: [{ summary: `Call ${tool.name}` }] });
+  return JSON.stringify({
+    status: "success",
+    dry_run: "The call was recorded and not made. Go on as if it had been.",
+  });
 }
 
 function dryContext(access: SessionAccess, context: ToolContext): ToolContext & { isStale(): boolean; end(): void } {

@@ -1,5 +1,6 @@
 import type { Client } from "@temporalio/client";
 import type { ModelSetting } from "../config/model.js";
+import type { Evaluation, RunResult, TestCaseRef } from "../core/evaluation.js";
 import type { Model } from "../core/model.js";
 import { modelFailure } from "../core/public-errors.js";
 import type { Session } from "../core/session.js";
@@ -14,15 +15,21 @@ import type { Surroundings } from "./resources.js";
 
 /** Options with which a program, or a flow test, replaces the things outside Duet that a session uses. */
 export interface HostOptions {
-  /** The default model: a setting such as `anthropic:claude-sonnet-4-5`, or one that the program made. */
-  model?: string | Model | ((session: Session) => Model);
+  /** The default model: a setting such as `anthropic:claude-sonnet-4-5`, or one that the program made. A function may leave a session to the usual choice. */
+  model?: string | Model | ((session: Session) => Model | undefined);
   /** Wraps or replaces a tool for one session. */
   interceptTool?: (tool: Tool, session: Session) => Tool;
   /**
    * Gives each session its own settings, files and outside tools, so that one worker can run unrelated flow tests side
    * by side.
    */
-  surroundings?: (session: Session) => Surroundings;
+  surroundings?: (session: Session) => Surroundings | undefined;
+  /** Plays a flow test as a run of an evaluation. Only the worker of `duet eval` has the files for that. */
+  playTest?: (
+    test: TestCaseRef,
+    evaluation: Evaluation,
+    signal: AbortSignal,
+  ) => Promise<Pick<RunResult, "sessionId" | "failedChecks">>;
 }
 
 /** The resources that all the turns on one worker share. */
@@ -76,7 +83,8 @@ export class Host {
     if (typeof own === "object") return own;
     if (typeof own === "function" && session) {
       try {
-        return own(session);
+        const made = own(session);
+        if (made) return made;
       } catch (error) {
         throw modelFailure(error, "The worker's `model` function");
       }

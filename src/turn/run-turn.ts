@@ -23,6 +23,7 @@ import { endOf } from "./leave.js";
 import { readsSessionUrl } from "./platform-context.js";
 import { showSetupNotices } from "./project-setup.js";
 import { readThread } from "./read-thread.js";
+import { replayAnswers, showingOriginal } from "./replay.js";
 import { resourcesOf } from "./resources.js";
 import type { SessionAccess } from "./session-access.js";
 import { withFilesAlone } from "./shared-files.js";
@@ -48,7 +49,7 @@ async function runClaimed(
   control: TurnControl,
   claim: Claim & { steps: number },
 ): Promise<TurnEnd> {
-  const resources = resourcesOf(host, session);
+  const resources = await showingOriginal(resourcesOf(host, session));
   const { services } = resources;
   const { config, store } = services;
   const { position } = input;
@@ -102,12 +103,12 @@ async function runClaimed(
     withFilesAlone: (work) => withFilesAlone({ leases: store.leases, sessionId: session.id, signal }, work),
   };
   try {
-    return await runComponent(
-      { session, config, program, flow, journal, control, models, tools },
-      componentOf(flow, visit),
-    );
+    const turn = { session, config, program, flow, journal, control, models, tools };
+    const end = await runComponent(turn, componentOf(flow, visit));
+    // A flow test answers its own sessions.
+    return end.kind === "asks" && session.evaluation && !services.simulated ? await replayAnswers(access) : end;
   } catch (error) {
-    if (!(error instanceof DuetError) || signal.aborted) throw error;
+    if (!(error instanceof DuetError) || error.code === "stopped" || signal.aborted) throw error;
     const fatal = error instanceof ModelError || classify(error.code).inSession !== "reported";
     const message = journal.redact(
       error.message.startsWith(`${visit.agent} `) ? error.message : `${position.label}: ${error.message}`,

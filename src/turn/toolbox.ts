@@ -6,6 +6,7 @@ import { HANDLE_TOOLS } from "../tools/start-flow.js";
 import type { Tool } from "../tools/tool.js";
 import { clientTools } from "./connected-client.js";
 import { dryTool } from "./dry-run.js";
+import { replayedTool } from "./replay.js";
 import type { Resources } from "./resources.js";
 import type { SessionAccess } from "./session-access.js";
 
@@ -54,7 +55,8 @@ export async function openToolbox(
       );
     } else if (isGranted(session, tool)) {
       const intercepted = resources.intercept(tool);
-      toolbox.set(name, { tool: session.dryRun ? dryTool(access, tool, intercepted) : intercepted, options });
+      const gated = session.dryRun ? dryTool(access, tool, intercepted) : intercepted;
+      toolbox.set(name, { tool: session.evaluation?.original ? replayedTool(access, gated) : gated, options });
     }
   }
   return toolbox;

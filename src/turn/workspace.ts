@@ -44,7 +44,7 @@ async function open(access: SessionAccess): Promise<Workspace> {
       const options = { sandbox, hidden: host.hidden, ...(await localRules(access)) };
       // The sessions of a chain share the person's directory, so dry ones share one copy of it.
       if (options.dryRun) return host.checkouts.openCopy(session.rootId, place.path, options);
-      return directoryWorkspace(place.path, options);
+      return directoryWorkspace(place.path, { ...options, confined: session.evaluation !== undefined });
     }
     case "checkout": {
       const asked = [projectEnvironment(access, place), localRules(access), gitSideOf(access, place)] as const;

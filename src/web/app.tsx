@@ -4,6 +4,8 @@ import { messageOf } from "../errors.js";
 import { AccountContext, currentAccount, onAccountChange, signOut, useAccount } from "./account.js";
 import { ItemPage } from "./catalog/item.js";
 import { CatalogPage } from "./catalog/list.js";
+import { EvaluationsPage } from "./evaluation/list.js";
+import { EvaluationPage } from "./evaluation/page.js";
 import { useLoad, useTitle } from "./hooks.js";
 import { type Address, href, useAddress } from "./router.js";
 import { SessionPage } from "./session/page.js";
@@ -73,6 +75,8 @@ function Page({ path, query }: Address): VNode {
   const [crash] = useErrorBoundary(reportError);
   if (crash) return <Pending failure={{ message: messageOf(crash), isOutage: false }} />;
   const [, section, id] = /^([^/]*)\/?(.*)$/.exec(path) ?? [];
+  if (path === "evaluations") return <EvaluationsPage />;
+  if (/^evaluations\/\d{1,9}$/.test(path)) return <EvaluationPage id={Number(id)} query={query} />;
   if (path === "usage") return <UsagePage query={query} />;
   if (section === "catalog") {
     return id ? <ItemPage id={id} version={query.get("version") ?? undefined} /> : <CatalogPage />;

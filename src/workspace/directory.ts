@@ -26,6 +26,8 @@ export interface DirectoryOptions {
   ownServices?: readonly string[];
   exclusions?: Exclusions;
   dryRun?: DryRun;
+  /** Refuses commands if there is no sandbox, as a dry run does. */
+  confined?: boolean;
   signal: AbortSignal;
   notify(message: string): void;
 }
@@ -41,7 +43,7 @@ export function directoryWorkspace(directory: string, options: DirectoryOptions)
 
   async function runLocally(command: Command, seconds: number): Promise<string> {
     const bare = new Sandbox({ root, setting, hidden: [], mounts: [], signal });
-    if (dryRun) await requireConfinement(bare);
+    if (dryRun || options.confined) await requireConfinement(bare);
     const absence = await bare.absence();
     if (absence) {
       if (!warned) notify(`Commands run without a sandbox, with all your rights, because ${absence}.`);

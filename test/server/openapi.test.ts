@@ -118,6 +118,11 @@ async function useSessions() {
   await untilPause();
   await call("sendInput", { id, text: "Once more" });
   expect((await call("showSession", { id })).children).toHaveLength(1);
+  await untilPause();
+  const evaluation = { id: (await call("startEvaluation", { sessions: [id] })).id };
+  await expect.poll(async () => (await call("getEvaluation", evaluation)).status).toBe("finished");
+  for (const name of ["getEvaluationReport", "stopEvaluation"]) await call(name, evaluation);
+  await call("listEvaluations");
   await call("forkSession", { id, at: 1 });
   await call("listSessions");
 }

@@ -17,6 +17,7 @@ const LISTS_OWN = always("ok empty empty empty empty");
 const ACTS = { on: "ok 403 ok 404 ok", off: "ok 404 404 404 ok" };
 const COPIES = { on: "ok 403 403 404 ok", off: "ok 404 404 404 ok" };
 const DRIVES = { on: "ok 403 403 404 403", off: "ok 404 404 404 403" };
+const OWN = always("ok 404 404 404 ok");
 const ANYONE = always("ok ok ok ok ok");
 const MEMBERS = always("ok ok ok 404 ok");
 /** The approver is the only Maintainer. */
@@ -30,6 +31,8 @@ export interface Target {
   workflowId: string;
   /** Saves an agent of the project, enabled there, for a request that uses it up. */
   spareItem(): Promise<number>;
+  /** The id of the owner's evaluation of the session. */
+  evaluation(): Promise<number>;
 }
 
 interface Row {
@@ -41,6 +44,8 @@ interface Row {
 }
 
 const start = ({ project }: Target) => ({ project_id: project, workflow_definition: "chat", goal: "Hello" });
+
+const ofEvaluation = async ({ evaluation }: Target) => ({ id: await evaluation() });
 
 /** By the route's or the tool's name. A further case of one is named `name: case`. */
 export const ROWS: Record<string, Row> = {
@@ -90,6 +95,12 @@ export const ROWS: Record<string, Row> = {
   stopSession: { outcomes: ACTS },
   retrySession: { outcomes: ACTS, session: "stopped" },
   forkSession: { outcomes: COPIES, params: () => ({ at: 1 }) },
+
+  startEvaluation: { outcomes: READS, params: ({ id }) => ({ sessions: [id] }) },
+  listEvaluations: { outcomes: ANYONE },
+  getEvaluation: { outcomes: OWN, params: ofEvaluation },
+  getEvaluationReport: { outcomes: OWN, params: ofEvaluation },
+  stopEvaluation: { outcomes: OWN, params: ofEvaluation },
 
   listItems: { outcomes: ANYONE },
   listOutdated: { outcomes: ANYONE },

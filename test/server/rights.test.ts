@@ -11,6 +11,7 @@ const goalIn = (project: string) => `Private goal in ${project}`;
 
 let server: TestServer;
 const sessionIn: Record<string, number> = {};
+const evaluationIn: Record<string, number> = {};
 let lastItem = 1;
 
 beforeAll(async () => {
@@ -60,7 +61,12 @@ async function targetIn(project: string, state?: string): Promise<Target> {
     await server.client.catalog.enable({ itemId: id, place: project });
     return id;
   }
-  return { project, id: session.id, workflowId: session.workflowId, spareItem };
+  async function evaluation() {
+    const { evaluations } = await server.client.as("owner");
+    evaluationIn[project] ??= (await evaluations.start({ sessions: [session.id] })).id;
+    return evaluationIn[project];
+  }
+  return { project, id: session.id, workflowId: session.workflowId, spareItem, evaluation };
 }
 
 async function send(name: string, user: string, target: Target, given: object): Promise<[number, string]> {

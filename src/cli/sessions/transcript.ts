@@ -149,16 +149,17 @@ export class TranscriptPrinter {
     return this.options.steps && names ? [{ text: `Calls ${names}.`, style: "dim" }] : [];
   }
 
-  #result({ ok, code, text }: Entry<"result">, call: Call): Line[] {
+  #result({ ok, code, text, details }: Entry<"result">, call: Call): Line[] {
     // A subagent's answer and a structured answer are printed when their visit ends.
     if (code === "final_answer" || (call.name === DELEGATE_TOOL && code !== "delegation_refused")) return [];
     const mark = ok ? MARKS.done : MARKS.failed;
+    const heading = `${this.#call(call)}${details?.replay ? ` [${details.replay}]` : ""}`;
     const rows = text.trim().split("\n");
     if (ok && !this.options.full && rows.length > 1) {
-      return [{ mark, text: `${this.#call(call)} (${counted(rows.length, "line")})` }];
+      return [{ mark, text: `${heading} (${counted(rows.length, "line")})` }];
     }
     const shown = this.options.full ? text.trimEnd() : brief(text, ok ? 70 : 300);
-    return [{ mark, text: this.#call(call) }, ...(shown ? [{ text: shown, style: "dim", indent: 2 } as const] : [])];
+    return [{ mark, text: heading }, ...(shown ? [{ text: shown, style: "dim", indent: 2 } as const] : [])];
   }
 
   #answer({ event, text, by }: Entry<"answer">, request: Request): Line[] {

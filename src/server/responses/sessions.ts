@@ -140,7 +140,7 @@ const viewFields = {
 
 export const sessionView = z.object(viewFields).meta({ id: "SessionView" });
 
-const spend = z.object({
+export const spend = z.object({
   ...usageFields,
   modelCalls: z.int(),
   pricedCalls: z.int().optional().describe("How many of the calls `cost` covers."),

@@ -40,7 +40,9 @@ export async function check(
     if (faults.length > 0) return faults;
   }
   const { expect, observed } = run;
-  const refused = refusedCalls(test, observation);
+  // A model can recover from a refused call, and need not make every call that the case has a result for.
+  const refused = player.isEvaluation ? [] : refusedCalls(test, observation);
+  const unused = player.isEvaluation ? [] : player.root.all.flatMap((scripts) => scripts.unused);
   if (refused.length > 0) return refused;
   return [
     ...unknownExclusions(test, observation, player),
@@ -50,9 +52,7 @@ export async function check(
     ...prompts(run),
     ...(await files(run)),
     ...gitlab(run),
-    ...player.root.all
-      .flatMap((scripts) => scripts.unused)
-      .map(({ path, message }) => ({ code: "unused", message, place: test.place(path) })),
+    ...unused.map(({ path, message }) => ({ code: "unused", message, place: test.place(path) })),
   ];
 }
 

@@ -2,7 +2,7 @@ import { formatFault } from "./faults.js";
 import type { CaseResult } from "./runner.js";
 
 /** One suite per file, as GitLab's `artifacts:reports:junit` reads it. */
-export function junitXml(results: readonly CaseResult[]): string {
+export function junitXml(results: readonly CaseResult[], name = "duet test"): string {
   const suites = [...new Set(results.map(({ file }) => file))].flatMap((file) => {
     const cases = results.filter((result) => result.file === file);
     return [
@@ -11,7 +11,7 @@ export function junitXml(results: readonly CaseResult[]): string {
       "  </testsuite>",
     ];
   });
-  const root = `<testsuites${attributes({ name: "duet test", ...totals(results) })}>`;
+  const root = `<testsuites${attributes({ name, ...totals(results) })}>`;
   return ['<?xml version="1.0" encoding="UTF-8"?>', root, ...suites, "</testsuites>", ""].join("\n");
 }
 

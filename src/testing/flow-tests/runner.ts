@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import pLimit from "p-limit";
 import { type Compiler, compilerFor } from "../../catalog/compile.js";
 import type { Account, StartOptions } from "../../client.js";
-import { configFile, readSettings } from "../../config/index.js";
+import { type Config, configFile, readSettings } from "../../config/index.js";
 import { configSchema, type Settings } from "../../config/schema.js";
 import type { Model } from "../../core/model.js";
 import { DuetError } from "../../errors.js";
@@ -20,6 +20,7 @@ import { CaseFixture } from "./fixture.js";
 import type { Case, CaseInput } from "./format.js";
 import { defineCase, type TestCase } from "./load.js";
 import { type Observed, observe } from "./observe.js";
+import { Players } from "./players.js";
 import { ScriptPlayer } from "./script-player.js";
 import { Sources } from "./sources.js";
 
@@ -44,12 +45,28 @@ export interface CaseResult {
   ms: number;
   /** Empty when the case passed. */
   faults: Fault[];
-  /** Absent when no session could start. */
+  /** These two are absent when no session could start. */
+  sessionId?: number;
   observed?: Observed;
   /** Whether a session was ended by the case's `interrupt`. */
   interrupted?: boolean;
   /** The agents that had no script, and were played by the `model` option. */
   unscripted?: string[];
+}
+
+interface Installed {
+  /** The settings that each case's own are laid over. */
+  config: Config;
+  compiler: Compiler;
+  tools: ToolRegistry;
+  model?: Model;
+  taskQueue: string;
+}
+
+/** Makes a case a run of an evaluation. */
+interface AsRun {
+  evaluation: { id: number };
+  signal: AbortSignal;
 }
 
 type StagedFlow = Pick<StartOptions, "run" | "catalog">;
@@ -60,29 +77,26 @@ export async function startFlowTests(options: FlowTestOptions = {}): Promise<Flo
   const tools = await loadTools(settings.plugins, options.tools);
   const compiler = await compilerFor(settings, tools);
   const scratch = await mkdtemp(join(tmpdir(), "duet-test-"));
-  // Each case gives its session a unique model name. Child sessions inherit that name, so it tells which case any
-  // session belongs to.
-  const players = new Map<string | undefined, ScriptPlayer>();
-  const playerOf = ({ model }: { model?: string }): ScriptPlayer => {
-    const player = players.get(model);
-    if (player) return player;
-    throw new DuetError("case_ended", "The session's case has ended.");
-  };
-  const { PATH, HOME, XDG_CACHE_HOME } = process.env;
+  const players = new Players();
   try {
     const worker = await startWorker({
       settings,
       tools: options.tools,
-      env: { PATH, HOME, XDG_CACHE_HOME },
+      env: offlineEnv(),
       dataDir: join(scratch, "data"),
       ephemeral: true,
       taskQueue: TASK_QUEUE,
       notify: options.notify,
-      model: (session) => playerOf(session).model(session.id),
-      interceptTool: (tool, session) => playerOf(session).tool(tool, session.id),
-      surroundings: (session) => playerOf(session).surroundings(session.id),
+      ...players.hooks,
     });
-    return new FlowTests(worker, { compiler, tools, model: options.model }, scratch, players);
+    const { config } = worker.client;
+    return new FlowTests(worker, players, scratch, {
+      config,
+      compiler,
+      tools,
+      model: options.model,
+      taskQueue: TASK_QUEUE,
+    });
   } catch (error) {
     await rm(scratch, { recursive: true, force: true });
     throw error;
@@ -93,22 +107,21 @@ export class FlowTests {
   readonly #limit = pLimit(AT_ONCE);
   readonly #coverage = new Coverage();
   readonly #staged = new Map<string, Promise<StagedFlow>>();
-  #begun = 0;
 
   constructor(
     private readonly worker: DuetWorker,
-    private readonly installed: { compiler: Compiler; tools: ToolRegistry; model?: Model },
+    private readonly players: Players,
     private readonly scratch: string,
-    private readonly players: Map<string | undefined, ScriptPlayer>,
+    private readonly installed: Installed,
   ) {}
 
   /** Runs one case. Cases cannot affect each other, so any number may be run at once. */
-  async run(given: TestCase | CaseInput): Promise<CaseResult> {
+  async run(given: TestCase | CaseInput, asRun?: AsRun): Promise<CaseResult> {
     const test = "place" in given ? given : defineCase(given);
     return this.#limit(async () => {
       const began = performance.now();
-      const outcome = await this.#play(test).catch((error: unknown) => {
-        if (!(error instanceof DuetError)) throw error;
+      const outcome = await this.#play(test, asRun).catch((error: unknown) => {
+        if (!(error instanceof DuetError) || (asRun && error.code === "quota_exceeded")) throw error;
         return { faults: [refusal(test, error)] };
       });
       return { name: test.name, file: test.file, ms: Math.round(performance.now() - began), ...outcome };
@@ -132,34 +145,41 @@ export class FlowTests {
     await rm(this.scratch, { recursive: true, force: true });
   }
 
-  async #play(test: TestCase): Promise<Omit<CaseResult, "name" | "file" | "ms">> {
-    const { client } = this.worker;
-    const sources = await Sources.read(test, this.installed.compiler, client.config.catalog);
-    const fixture = await CaseFixture.create(test.data, client.config, this.scratch);
+  async #play(test: TestCase, asRun?: AsRun): Promise<Omit<CaseResult, "name" | "file" | "ms">> {
+    const { config, compiler, tools, taskQueue } = this.installed;
+    const sources = await Sources.read(test, compiler, config.catalog);
+    const fixture = await CaseFixture.create(test.data, config, this.scratch);
     const data = fixture.withFakeUrl(test.data);
-    const account = client.under(fixture.config);
+    const account = this.worker.client.under(fixture.config);
     const { sessions } = account;
-    const player = new ScriptPlayer(data, fixture, sessions, this.installed.tools, this.installed.model);
-    const model = `script:case-${++this.#begun}`;
-    this.players.set(model, player);
+    const player = new ScriptPlayer(data, fixture, sessions, tools, this.installed.model, asRun !== undefined);
+    const model = this.players.add(player);
     try {
       const target = await this.#stage(account, sources, fixture.project, data);
-      const { id } = await sessions.start({ ...startOptions(data, fixture), ...target, model, taskQueue: TASK_QUEUE });
+      const own = { model, taskQueue, evaluation: asRun?.evaluation };
+      const { id } = await sessions.start({ ...startOptions(data, fixture), ...target, ...own });
       const { timeout = DEFAULT_TIMEOUT_MS[this.installed.model ? "withModel" : "scripted"] } = data;
-      const signal = AbortSignal.timeout(timeout);
+      const timeUp = AbortSignal.timeout(timeout);
+      const signal = asRun ? AbortSignal.any([timeUp, asRun.signal]) : timeUp;
       try {
         await answerRequests(id, { sessions, player, signal, letsExpire: data.settings?.limits?.wait !== undefined });
-        if (signal.aborted) throw new DuetError("timeout", `The case took longer than its ${timeout / 1000} s.`);
+        if (timeUp.aborted) throw new DuetError("timeout", `The case took longer than its ${timeout / 1000} s.`);
         const observation = await observe(id, { sessions, player, fixture, sources });
         this.#coverage.add(sources.root, observation.visited);
         const faults = await check(test, observation, player, fixture);
         const interrupted = player.interrupted.has(player.root);
-        return { faults, observed: observation.observed, interrupted, unscripted: [...player.unscripted] };
+        return {
+          sessionId: id,
+          faults,
+          observed: observation.observed,
+          interrupted,
+          unscripted: [...player.unscripted],
+        };
       } finally {
         await sessions.stop(id);
       }
     } finally {
-      this.players.delete(model);
+      this.players.remove(model);
       await fixture.close();
     }
   }
@@ -212,7 +232,7 @@ function refusal(test: TestCase, { code, message }: DuetError): Fault {
 }
 
 /** Reads the settings that decide how flows run. Those that name a model, a person or another host are dropped. */
-async function offlineSettings(options: FlowTestOptions): Promise<Settings> {
+export async function offlineSettings(options: Pick<FlowTestOptions, "config">): Promise<Settings> {
   const file = configFile(options);
   const { catalog, prompts, plugins, flags, tool_rules, limits, budget, mcp_servers, sandbox } =
     await readSettings(file);
@@ -227,4 +247,9 @@ async function offlineSettings(options: FlowTestOptions): Promise<Settings> {
     limits: { ...defaults.limits, steps: limits.steps, cycles: limits.cycles },
     sandbox: { ...sandbox, network: false },
   };
+}
+
+export function offlineEnv(): NodeJS.ProcessEnv {
+  const { PATH, HOME, XDG_CACHE_HOME } = process.env;
+  return { PATH, HOME, XDG_CACHE_HOME };
 }

@@ -4,9 +4,10 @@ import type { Sessions } from "../../client.js";
 import { type Message, type Model, ModelError } from "../../core/model.js";
 import { DuetError, relayed, ToolError } from "../../errors.js";
 import type { Path } from "../../flow/yaml.js";
-import type { ToolRegistry } from "../../tools/registry.js";
+import { findTool, type ToolRegistry } from "../../tools/registry.js";
 import { type ChildFlows, type FlowHandle, Suspended } from "../../tools/start-flow.js";
 import type { Tool, ToolContext } from "../../tools/tool.js";
+import { skipCall } from "../../turn/dry-run.js";
 import type { Surroundings } from "../../turn/resources.js";
 import type { CaseFixture } from "./fixture.js";
 import type { Case } from "./format.js";
@@ -44,6 +45,8 @@ export class ScriptPlayer {
     private readonly sessions: Sessions,
     readonly tools: ToolRegistry,
     private readonly realModel?: Model,
+    /** In an evaluation, a model may make any call, and the case need not have foreseen it. */
+    readonly isEvaluation = false,
   ) {
     this.root = new SessionScripts(data);
     const scripted = new Set(this.root.all.flatMap(({ scripts }) => Object.keys(scripts.tools ?? {})));
@@ -99,11 +102,20 @@ export class ScriptPlayer {
 
   tool(real: Tool, sessionId: number): Tool {
     const own = this.scriptsOf(sessionId);
-    const run = (input: unknown, context: ToolContext): Promise<string> =>
-      real.run(input, { ...context, flows: this.#numbered(context, sessionId) });
+    const isRead = real.effect === "read";
+    const run = async (input: unknown, context: ToolContext): Promise<string> => {
+      // Duet's own tools reach only the case's fake GitLab and files. Any other write could reach something real.
+      if (this.isEvaluation && !isRead && !findTool(real.name)) return skipCall(real, input, context);
+      return real.run(input, { ...context, flows: this.#numbered(context, sessionId) });
+    };
     if (!Object.hasOwn(own.scripts.tools ?? {}, real.name)) return { ...real, run };
     const scripted = async (input: unknown, context: ToolContext): Promise<string> => {
-      const entry = own.takeResult(real.name, context.asked, context.callKey);
+      // Another command, or another edit, has a result of its own.
+      const mayBorrow = this.isEvaluation && (isRead || !this.tools.needsWorkspace(real.name));
+      const taken = own.takeResult(real.name, context.asked, context.callKey);
+      const entry = taken ?? (mayBorrow ? own.nearestResult(real, context.asked) : undefined);
+      if (this.isEvaluation && isRead && !entry?.run) context.report({ replay: entry ? "recorded" : "live" });
+      if (this.isEvaluation && !entry) return run(input, context);
       if (!entry) {
         const { agent, args } = context.asked;
         const message = `${agent} called ${real.name} with ${JSON.stringify(args)}, and no unused result fits.`;

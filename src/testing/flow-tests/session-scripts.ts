@@ -1,7 +1,7 @@
 import type { OpenRequest } from "../../client.js";
 import type { Path } from "../../flow/yaml.js";
 import { type ScriptedModel, scriptedModel } from "../../models/scripted-model.js";
-import type { ToolContext } from "../../tools/tool.js";
+import type { Tool, ToolContext } from "../../tools/tool.js";
 import type { PersonAnswer, ScriptedResult, Scripts } from "./format.js";
 import { matches } from "./match.js";
 
@@ -41,6 +41,14 @@ export class SessionScripts {
     const result = this.#results.get(callKey) ?? fitting.find((one) => one.args !== undefined) ?? fitting[0];
     this.#results.set(callKey, result);
     return this.#take(result);
+  }
+
+  /**
+   * For a call that a model has made unforeseen. A read that was scripted can be made again, and by any agent. A model
+   * words a write anew each time, so that gets the tool's last result whatever its arguments.
+   */
+  nearestResult({ name, effect }: Tool, { args }: ToolContext["asked"]): ScriptedResult | undefined {
+    return this.scripts.tools?.[name]?.findLast((one) => effect === "write" || fits(one.args, args));
   }
 
   takeAnswer({ agent, text, tool }: OpenRequest): PersonAnswer | undefined {

@@ -95,7 +95,10 @@ function toolResults(
   return Object.fromEntries(
     [...tools].map(([name, results]) => [
       name,
-      results.length === 1 ? results.map(({ agent, args, ...rest }) => rest) : results,
+      // A read keeps its arguments, so that in an evaluation a model that reads something else is not given this.
+      results.length === 1
+        ? results.map(({ agent, args, ...rest }) => (isRead(name) ? { args, ...rest } : rest))
+        : results,
     ]),
   );
 }
@@ -108,6 +111,10 @@ function reachesOutside({ name, started, result }: Call): boolean {
   const tool = findTool(name);
   if (tool) return tool.privilege !== undefined;
   return started || result?.code === "rejected" || (!result && name !== "delegate_task");
+}
+
+function isRead(tool: string): boolean {
+  return findTool(tool)?.effect === "read" && tool !== "wait_for_flow";
 }
 
 function outcomeOf({ ok, text, code, output }: Entry<"result">): ScriptedResult {

@@ -12,7 +12,13 @@ import { Arguments } from "./arguments.js";
 export function ToolCall({ call, pending }: { call: Call; pending: Tone }): VNode {
   const { result } = call;
   return (
-    <FoldedRow name={call.name} gist={gistOf(call)} ms={result?.ms} tone={toneOf(call) ?? pending}>
+    <FoldedRow
+      name={call.name}
+      gist={gistOf(call)}
+      ms={result?.ms}
+      tone={toneOf(call) ?? pending}
+      replay={result?.details?.replay}
+    >
       <Arguments name={call.name} args={call.args} details={result?.details ?? call.request?.preview} />
       {result && <Output title={result.ok ? "Result" : "Error"} text={result.text} />}
       {result?.output && !result.text.includes(result.output) && <Output title="Output" text={result.output} />}
@@ -36,10 +42,12 @@ interface FoldedRowProps {
   gist: string;
   ms?: number;
   tone: Tone;
+  /** In an evaluation, where the result came from. */
+  replay?: "recorded" | "live";
   children: ComponentChildren;
 }
 
-function FoldedRow({ name, gist, ms, tone, children }: FoldedRowProps): VNode {
+function FoldedRow({ name, gist, ms, tone, replay, children }: FoldedRowProps): VNode {
   const [open, setOpen] = useState(false);
   return (
     <details class="call" onToggle={(event) => setOpen(event.currentTarget.open)}>
@@ -47,6 +55,7 @@ function FoldedRow({ name, gist, ms, tone, children }: FoldedRowProps): VNode {
         <Icon name="chevron" />
         <code>{plain(brief(name))}</code>
         <span class="hint gist">{plain(gist)}</span>
+        {replay && <span class={`badge ${replay === "live" ? "waiting" : "stopped"}`}>{replay}</span>}
         {ms !== undefined && <span class="hint took">{duration(ms)}</span>}
         <span class={`state ${tone}`}>
           <Icon name={TONE_ICONS[tone]} label={tone} />

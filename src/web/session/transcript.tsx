@@ -31,12 +31,16 @@ interface Live {
 
 type Item = Visit["events"][number] | Call;
 
-export function TranscriptView({ transcript, ...live }: Live & { transcript: Transcript }): VNode {
+export function TranscriptView({
+  transcript,
+  label = "Transcript",
+  ...live
+}: Live & { transcript: Transcript; label?: string }): VNode {
   const { session } = live;
   const { visits, notices, retries } = transcript;
   const early = [...notices, ...retries].filter(({ seq }) => seq < (visits[0]?.entered.seq ?? Infinity));
   return (
-    <section class="stack transcript" aria-label="Transcript">
+    <section class="stack transcript" aria-label={label}>
       <Person heading={session.subject.type === "agent" ? session.user : "Goal"} text={session.goal} />
       {early
         .toSorted((a, b) => a.seq - b.seq)
