@@ -111,7 +111,12 @@ async function checkTemporal(config: Config, { notify }: DiagnoseOptions): Promi
 }
 
 /** A store that cannot be opened is left to its own check. */
-async function requireOwnTemporal(config: Config, temporal: Client, target: TemporalTarget, notify: DiagnoseOptions["notify"]): Promise<void> {
+async function requireOwnTemporal(
+  config: Config,
+  temporal: Client,
+  target: TemporalTarget,
+  notify: DiagnoseOptions["notify"],
+): Promise<void> {
   const store = await openStore({ url: config.env.DUET_DATABASE_URL, dataDir: config.dataDir }).catch(() => undefined);
   if (!store) return;
   try {
