@@ -7,7 +7,7 @@ import type { Scene } from "./scene.js";
 import { HEARTBEAT_MS } from "./workload.js";
 
 /** How long a fault waits for the write that it would like to interrupt. */
-const AIM_MS = 2500;
+const AIM_MS = 4000;
 const SQLITE_BUSY_MS = 5000;
 
 export async function killWorker(worker: DuetProcess): Promise<boolean> {

@@ -6,7 +6,8 @@ import type { FakeGitLab } from "../src/testing/fake-gitlab/index.js";
 import type { Random } from "./random.js";
 import { FLOWS, type Kind, LIMITS, PROJECT } from "./workload.js";
 
-const ROOTS_AT_ONCE = 4;
+/** How many chains work undisturbed by a fault of their own, so that there is always a write to interrupt. */
+const ROOTS_AT_ONCE = 3;
 const INPUTS_PER_TALK = 4;
 const LOOK_MS = 400;
 const KINDS: readonly Kind[] = ["talk", "team", "chain", "spend", "talk", "team"];
@@ -42,10 +43,9 @@ export class People {
       if (!live) continue;
       if (live.length === 0 && calm.aborted && this.#answering.size === 0) return;
       const roots = live.filter(({ parentId, status }) => parentId === undefined && status !== "created");
-      for (const { goal, requests } of roots) {
-        if (!this.claimed.has(goal)) for (const request of requests) void this.answer(request);
-      }
-      if (roots.length < ROOTS_AT_ONCE && !calm.aborted) await this.#start();
+      const free = roots.filter(({ goal }) => !this.claimed.has(goal));
+      for (const request of free.flatMap(({ requests }) => requests)) void this.answer(request);
+      if (free.length < ROOTS_AT_ONCE && !calm.aborted) await this.#start();
     }
   }
 

@@ -8,7 +8,6 @@ import { type Admission, admit } from "../sessions/admit.js";
 import { ancestorsOf, regainDescendants } from "../sessions/ancestors.js";
 import { inputOf, searchValuesOf } from "../sessions/labels.js";
 import { titleOf } from "../sessions/links.js";
-import { requestSweep } from "../sessions/liveness.js";
 import type { Services } from "../sessions/services.js";
 import { log } from "../telemetry/log.js";
 import { scheduledAdmission } from "../triggers/schedules.js";
@@ -61,8 +60,6 @@ export async function preauthorize(host: Host, { request, workflowId, firstRunId
     await announce(host, session);
     await regainDescendants(services.store, host.temporal, session);
   }
-  // Only the sweep can stop a child whose ancestor is terminated, so it looks often while a child is working.
-  if (session.parentId !== undefined) await requestSweep(services.store, host.temporal, session);
   log("info", "Session started", {
     session_id: session.id,
     parent_id: session.parentId,

@@ -8,6 +8,7 @@ import type { TurnControl } from "../turn/turn.js";
 import { reporting } from "./failures.js";
 import { awaitCancellation, heartbeating } from "./heartbeat.js";
 import { liveSession } from "./own-session.js";
+import { wakeSweepFor } from "./sweep.js";
 
 const STEPS_SHOWN = { first: 10, last: 30, length: 160 };
 
@@ -47,7 +48,7 @@ async function heartbeatingTurn(host: Host, input: TurnInput, steps: string[]): 
   try {
     const end = await heartbeating(
       context,
-      () => runTurn(host, session, input, control),
+      () => wakeSweepFor(host, session).then(() => runTurn(host, session, input, control)),
       () => current,
     );
     ended(end.kind);

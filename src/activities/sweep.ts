@@ -1,11 +1,25 @@
 import type { Session } from "../core/session.js";
 import type { SweepActivities } from "../core/sweep-protocol.js";
-import { sweep, sweepPage } from "../sessions/liveness.js";
+import { requestSweep, sweep, sweepPage } from "../sessions/liveness.js";
 import type { Host } from "../turn/host.js";
 import { announceEnding } from "./announce.js";
 import { reporting } from "./failures.js";
 
 const CHILDREN_WATCHED = 200;
+/** The sweep comes back by itself this soon after it has seen a child at work. */
+const AWAKE_MS = 5000;
+
+const wokenAt = new WeakMap<Host, number>();
+
+/**
+ * Only the sweep can stop a child whose ancestor is terminated, and it sleeps long while nothing happens. So a child
+ * wakes it when it takes up work.
+ */
+export async function wakeSweepFor(host: Host, session: Session): Promise<void> {
+  if (session.parentId === undefined || performance.now() < (wokenAt.get(host) ?? -AWAKE_MS) + AWAKE_MS) return;
+  wokenAt.set(host, performance.now());
+  await requestSweep(host.services.store, host.temporal, session);
+}
 
 export function createSweepActivities(host: Host): SweepActivities {
   const { services, temporal } = host;
