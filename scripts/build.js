@@ -2,14 +2,13 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
 const BUNDLE = "dist/workflow-bundle.js";
 const PAGES = "dist/web";
-const QUICK_LIST = "dist/api/stored-sessions.js";
 const COMMAND = "dist/cli/main.js";
 
 await unlessFresh("sources", [...nodeSources(), "tsconfig.json", "package-lock.json"], compile);
@@ -36,16 +35,23 @@ async function compile() {
     if (!outputs.has(file) && file !== BUNDLE && !file.startsWith(`${PAGES}/`) && !file.endsWith(".stamp"))
       rmSync(file);
   }
-  await bundleQuickList();
+  // With all that `duet sessions list` loads in a few files, the command takes half the time. It knows a `DuetError` by
+  // its class, so the bundle must not have a copy of that.
+  await bundleInPlace("dist/api/stored-sessions.js", ["./dist/errors.js", "better-sqlite3", "pg", "undici"]);
+  await bundleInPlace("dist/temporal/envconfig.js", ["@temporalio/common"]);
 }
 
-/** Puts all that `duet sessions list` loads into a few files, which halves the time that the command takes. */
-async function bundleQuickList() {
+/**
+ * Replaces a compiled module with a bundle of all that it imports.
+ * @param {string} module
+ * @param {string[]} external What stays outside the bundle.
+ */
+async function bundleInPlace(module, external) {
   const { build } = await import("esbuild");
   const { metafile } = await build({
-    entryPoints: [QUICK_LIST],
-    outdir: "dist/api",
-    // Only the driver of the database in use is loaded.
+    entryPoints: [module],
+    outdir: dirname(module),
+    // What is imported on demand, such as the driver of one database, is still loaded only then.
     splitting: true,
     chunkNames: "[name]-[hash]",
     allowOverwrite: true,
@@ -54,13 +60,12 @@ async function bundleQuickList() {
     platform: "node",
     format: "esm",
     mainFields: ["module", "main"],
-    // The command knows a `DuetError` by its class, so the bundle must not have a copy of that.
-    external: ["./dist/errors.js", "better-sqlite3", "pg", "undici"],
+    external,
     banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
     legalComments: "none",
     metafile: true,
   });
-  writeFileSync(QUICK_LIST.replace(/\.js$/, ".LICENSES.txt"), licensesOf(metafile));
+  writeFileSync(module.replace(/\.js$/, ".LICENSES.txt"), licensesOf(metafile));
 }
 
 /** @param {string} source */

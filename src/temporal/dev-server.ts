@@ -53,7 +53,7 @@ export function startDevServer(order: KeeperOrder): DevServer {
     exited.then(() => reject(new Error(lastWords.trim().split("\n").at(-1) || "it ended without a word")), reject);
   });
   return {
-    ready: order.persistent ? listening.then(() => setRetention(order)) : listening,
+    ready: order.persistent ? listening.then(() => prepareNamespace(order)) : listening,
     exited,
     async stop() {
       child.stdin.destroy();
@@ -72,7 +72,12 @@ function serverArguments({ ports, persistent }: KeeperOrder): string[] {
   ];
 }
 
-async function setRetention({ executable, ports }: KeeperOrder): Promise<void> {
+async function prepareNamespace({ executable, ports }: KeeperOrder): Promise<void> {
   const target = ["--address", addressOf(ports.grpc), "--namespace", "default"];
-  await promisify(execFile)(executable, ["operator", "namespace", "update", ...target, "--retention", RETENTION]);
+  const operate = (...command: string[]): Promise<unknown> =>
+    promisify(execFile)(executable, ["operator", ...command, ...target]);
+  await operate("namespace", "update", "--retention", RETENTION);
+  // The server's own flag registers search attributes only in a new database, and an earlier release may have made this one.
+  const attributes = SEARCH_ATTRIBUTES.flatMap((name) => ["--name", name, "--type", "Keyword"]);
+  await operate("search-attribute", "create", ...attributes);
 }

@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { openTemporal, type TemporalOptions } from "../../src/temporal/index.js";
 import { repoRoot, tempDir } from "../support/files.js";
 import { cleanEnv, descendants, freePort, isAlive, occupyPort, start } from "../support/processes.js";
+import { temporalCli } from "../support/temporal.js";
 
 async function open(options: Partial<TemporalOptions>) {
   const target = await openTemporal({ env: cleanEnv(), dataDir: tempDir(), ...options });
@@ -53,13 +54,18 @@ test("commands on one data directory share a server, which outlives Ctrl-C and e
   await startWorkflow(second.address, "kept");
   expect(first.started.filter(isAlive)).toEqual(first.started);
 
+  // The database of an earlier release lacks Duet's search attributes.
+  const removal = ["operator", "search-attribute", "remove", "--name", "DuetUser", "--yes"];
+  expect((await temporalCli({ TEMPORAL_ADDRESS: second.address }, ...removal)).code).toBe(0);
   await second.release();
   expect(first.started.filter(isAlive)).toEqual([]);
 
   const later = await open({ dataDir });
   expect(await statusOf(later.address, "kept")).toBe("RUNNING");
   const query = ["DuetUser", "DuetProject", "DuetFlow", "DuetStatus"].map((name) => `${name} = "x"`).join(" AND ");
-  expect(await withClient(later.address, (client) => client.workflow.count(query))).toMatchObject({ count: 0 });
+  await expect
+    .poll(() => withClient(later.address, (client) => client.workflow.count(query)))
+    .toMatchObject({ count: 0 });
   const { config } = await (await fetch(`${later.uiUrl}/api/v1/namespaces/default`)).json();
   expect(Number.parseInt(config.workflowExecutionRetentionTtl, 10)).toBeGreaterThan(30 * 86_400);
 });
