@@ -12,8 +12,12 @@ import { type SessionView, viewOf } from "./views.js";
  * record its own end.
  */
 const SILENCE_MS = 2000;
+/** How often a process asks that in a second. With hundreds of followers, each of them bears a longer silence. */
+const LOOKS_PER_SECOND = 50;
 /** The least time between two updates. A busy session writes far more often than anyone can read. */
 const UPDATE_GAP_MS = 15;
+
+let followers = 0;
 
 export interface WaitOptions {
   /**
@@ -46,15 +50,20 @@ export async function* watch(
 ): AsyncGenerator<SessionView> {
   const { store } = caller.services;
   const changes = store.changes.watch(first.rootId, { skipProgress });
+  followers++;
   try {
     for (let checked = Date.now(); ; ) {
       let session = await store.sessions.get(first.id);
-      if (Date.now() - Math.max(checked, session.updatedAt) >= SILENCE_MS) {
+      const silence = Date.now() - Math.max(checked, session.updatedAt);
+      if (silence >= Math.max(SILENCE_MS, (1000 * followers) / LOOKS_PER_SECOND)) {
         checked = Date.now();
         for (const one of await store.sessions.descendants(session)) await reconcile(store, caller.temporal, one);
         session = await reconcile(store, caller.temporal, session);
       }
-      const view = await viewOf(caller, session);
+      let view = await viewOf(caller, session);
+      // A request can open after the session was read. The status and the answer that go with it are then read too.
+      if (view.status === "running" && view.requests.some(({ sessionId }) => sessionId === first.id))
+        view = await viewOf(caller, await store.sessions.get(first.id));
       yield view;
       const ended = ENDED.includes(view.status) && (until !== "chain" || view.liveDescendants === 0);
       if (ended || (until === "pause" && view.requests.length > 0)) return;
@@ -63,6 +72,7 @@ export async function* watch(
       if (signal?.aborted) return;
     }
   } finally {
+    followers--;
     changes.close();
   }
 }

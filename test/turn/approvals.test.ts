@@ -1,4 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { scriptedModel } from "../../src/models/scripted-model.js";
+import { RequestStore } from "../../src/store/requests.js";
 import { agent, agentItem, delegate, reference } from "../support/flows.js";
 import { checkout, from, OK, oneOff, read, reader, step, useEngine, WRITE, withFiles, write } from "./support.js";
 
@@ -20,6 +22,30 @@ async function start(source: string, script, options = {}) {
   const session = await duet.run(source, { ...OK, ...script }, { ...files.options, ...options });
   return { ...session, written: (...paths: string[]) => paths.filter(files.read) };
 }
+
+test("a wait that reads the session just before its request opens still ends with the waiting status", async () => {
+  const { list } = RequestStore.prototype;
+  const listing = vi.spyOn(RequestStore.prototype, "list");
+  onTestFinished(() => listing.mockRestore());
+  let sawItRunning = () => {};
+  const seenRunning = new Promise<void>((resolve) => {
+    sawItRunning = resolve;
+  });
+  const script = scriptedModel({ agents: { writer: [{ call: write("a") }] } });
+  // Once the model has been called, the follower's next read of the requests lasts until one is open.
+  const complete = async (request) => {
+    listing.mockImplementationOnce(async function (this: RequestStore, ids) {
+      sawItRunning();
+      await expect.poll(() => list.call(this, ids)).toHaveLength(1);
+      return list.call(this, ids);
+    });
+    await seenRunning;
+    return script.complete(request);
+  };
+  const model = { id: "held", contextWindow: script.contextWindow, complete };
+  const session = await duet.run(withFiles([gated("writer")]), model, checkout().options);
+  expect([session.status, asked(session)]).toEqual(["tool_call_approval_required", ["a"]]);
+});
 
 describe("three gated calls in one reply", () => {
   const batch = () =>
