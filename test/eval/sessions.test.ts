@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Account } from "../../src/client.js";
 import { type FakeGitLab, startFakeGitLab } from "../../src/testing/fake-gitlab/index.js";
 import { startDuet, type TestDuet } from "../support/duet.js";
+import { tempDir } from "../support/files.js";
 import {
   agent,
   agentItem,
@@ -15,6 +16,7 @@ import {
   yaml,
 } from "../support/flows.js";
 import { needs } from "../support/needs.js";
+import { temporalClient } from "../support/temporal.js";
 import { evaluate, goalOf, issueOf, lastText, modelOf, reportAtEnd, triage, triager } from "./support.js";
 
 let gitlab: FakeGitLab;
@@ -39,12 +41,17 @@ beforeAll(async () => {
   });
   const settings = {
     catalog: "catalog",
-    users: { dev: {}, peer: {}, stranger: {} },
+    users: { dev: {}, peer: {}, stranger: {}, frugal: {} },
     groups: { acme: {} },
     projects: {
-      "acme/app": { id: 11, members: { dev: "developer", peer: "developer" }, session_readers: "developer" },
+      "acme/app": {
+        id: 11,
+        members: { dev: "developer", peer: "developer", frugal: "developer" },
+        session_readers: "developer",
+      },
       "acme/secret": { id: 12, members: { dev: "developer" } },
     },
+    quotas: [{ per: "user", period: "month", tokens: 200, only: ["frugal"] }],
     service_accounts: { 1: "dev" },
   };
   const supervised = definition([agent("boss", { subagents: [reference(41)] })], { include: [reference(41)] });
@@ -166,6 +173,14 @@ test.each([
   expect(cases[2].runs[0].error).toEqual({ code: "evaluation_budget_spent", message: expect.stringContaining(why) });
 });
 
+test("the caller's quota pays, and not that of the original's user", async () => {
+  duet.play(modelOf(triager));
+  const frugal = await duet.client.as("frugal");
+  const { cases, spend } = await evaluate(frugal, { sessions: [1] });
+  expect([cases[0].runs[0].error.code, spend.modelCalls]).toEqual(["quota_exceeded", 2]);
+  await expect(frugal.evaluations.start({ sessions: [1] })).rejects.toMatchObject({ code: "quota_exceeded" });
+});
+
 test("a read that the original did not make is live, marked, and has the caller's rights", async () => {
   const reads = [
     { ...app, issue_iid: 1 },
@@ -285,6 +300,21 @@ test("a child replays the original's child that had the same task", async () => 
   expect(gitlab.requests.slice(requests)).toEqual([]);
 });
 
+test("a session that has edited a person's directory is the same again, although its edit no longer applies", async () => {
+  const directory = tempDir({ "a.txt": "one\n" });
+  const source = flow([agent("coder", { toolset: ["read_file", "edit_file"] })], { coding_environment: "full" });
+  const calls = [
+    { read_file: { file_path: "a.txt" } },
+    { edit_file: { file_path: "a.txt", old_str: "one", new_str: "two" } },
+  ];
+  const script = { coder: [...calls.map((call) => ({ call })), "{{ result }}"] };
+  const { id } = await duet.run(source, script, { directory, approveAll: true });
+
+  await expect(duet.client.evaluations.start({ sessions: [id] })).rejects.toThrow("worked in a directory");
+  const [run] = (await evaluate(duet.client, { sessions: [id], taskQueue: "duet" })).cases[0].runs;
+  expect([run.verdict, (await resultsOf(run.sessionId))[0]]).toEqual(["same", expect.stringMatching(/^recorded: one/)]);
+});
+
 describe.runIf(needs("bwrap"))("with a checkout", () => {
   test("files are at the original's commit, and a read after another edit is live", async () => {
     const source = flow([agent("coder", { toolset: ["read_file", "edit_file"] })], { coding_environment: "full" });
@@ -334,13 +364,21 @@ function hangingAt(iid: number): Promise<void> {
   );
 }
 
-test("a stop keeps the results so far, and starts nothing more", async () => {
+test.each(["Duet", "Temporal"])("a stop in %s keeps the results so far, and starts nothing more", async (where) => {
   const hanging = hangingAt(2);
   const { id } = await dev.evaluations.start({ sessions: [1, 2, 3], concurrency: 1 });
   await hanging;
-  expect(await dev.evaluations.stop(id)).toMatchObject({ status: "stopped", progress: { done: 1, total: 3 } });
+  const [{ workflowId }] = await dev.sessions.list({ withEvaluations: true, limit: 1 });
+  const workflow = temporalClient(duet.env).workflow.getHandle(workflowId.split("/")[0]);
+  await (where === "Duet" ? dev.evaluations.stop(id) : workflow.cancel());
+
   await expect.poll(() => duet.requests.at(-1).signal.aborted).toBe(true);
-  expect(await dev.evaluations.report(id)).toMatchObject({ passed: false, verdicts: { same: 1, pending: 2 } });
+  await expect.poll(async () => (await workflow.describe()).status.name).not.toBe("RUNNING");
+  expect(await dev.evaluations.report(id)).toMatchObject({
+    status: "stopped",
+    passed: false,
+    verdicts: { same: 1, pending: 2 },
+  });
 });
 
 test("it survives a restart, and repeats no model call but the one that was cut off", async () => {
