@@ -14,13 +14,7 @@ export function SignInPage({ earlier }: { earlier?: string }): VNode {
   const { run, busy, failure } = useAction();
   const first = useRef<HTMLElement>(null);
   useLayoutEffect(() => first.current?.querySelector<HTMLElement>("button, input")?.focus(), [gitlab, unreachable]);
-  if (gitlab === undefined && !unreachable) {
-    return (
-      <main>
-        <Pending />
-      </main>
-    );
-  }
+  const isLoading = gitlab === undefined && !unreachable;
   const problem = (
     <Problem failure={failure ?? (earlier && !busy ? { message: earlier, isOutage: false } : undefined)} />
   );
@@ -41,7 +35,9 @@ export function SignInPage({ earlier }: { earlier?: string }): VNode {
       <div class="card stack">
         <h1>Sign in</h1>
         {problem}
-        {gitlab ? (
+        {isLoading ? (
+          <Pending />
+        ) : gitlab ? (
           <>
             <button type="button" class="primary" aria-disabled={busy} onClick={() => run(leaveForGitLab)}>
               Sign in with GitLab
