@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { join as quote } from "shlex";
 import { expect, onTestFinished } from "vitest";
-import { duetMain } from "./cli.js";
+import { duetArgs } from "./cli.js";
 import { tempDir } from "./files.js";
 import { cleanEnv, type RunOptions } from "./processes.js";
 
@@ -16,7 +16,7 @@ export function inTerminal(args: string[], { cwd = tempDir(), env }: RunOptions 
       encoding: "utf8",
     });
   // The shell outlives Ctrl-C, to report the exit status and keep the screen.
-  const script = `trap : INT; ${quote([process.execPath, duetMain, ...args])}; echo "[exit $?]"; exec cat`;
+  const script = `trap : INT; ${quote([process.execPath, ...duetArgs, ...args])}; echo "[exit $?]"; exec cat`;
   tmux("new-session", "-d", "-x", "100", "-y", "30", "sh", "-c", script);
   onTestFinished(() => void tmux("kill-server"));
 
