@@ -131,7 +131,6 @@ export class Driving {
       goal: goal?.trim() && goal,
       run: session.subject.from === "catalog" ? undefined : run,
     });
-    if (spec.subject.type === "agent" && !spec.goal.trim()) throw emptyGoal();
     await services.store.sessions.amend(session, { ...spec, client: client && connected(services, client, []) });
     await launch(this.caller, { ...session, ...spec });
   }

@@ -3,6 +3,7 @@ import { ENDED } from "../core/protocol.js";
 import type { Call, Retry } from "../core/transcript.js";
 import type { Rejection } from "../sessions/rejection.js";
 import type { OpenRequest } from "../store/requests.js";
+import type { Outline } from "./outline.js";
 import type { SessionDetail, SessionView } from "./views.js";
 
 export const DECISIONS = { approve: "Approved", reject: "Rejected", modify: "Asked for a change", response: "Replied" };
@@ -44,6 +45,19 @@ export function isChatTurn(session: SessionView, request: OpenRequest): boolean 
 /** Whether the caller can give a request the answer that lets the session go on, and so should be asked for it. */
 export function isForCaller({ may }: SessionView, { kind }: OpenRequest): boolean {
   return kind === "input" ? may.answer : may.approve;
+}
+
+/** What to call a session's goal, so that a default is not taken for somebody's words. */
+export function goalHeading({ goal, goalIsDefault, subject }: SessionView): string {
+  if (!goal.trim()) return "No goal was given";
+  return goalIsDefault ? `No goal was given, so it is the ${subject.type}'s description` : "Goal";
+}
+
+/** The declared inputs that a session was started with, from its outline. */
+export function givenInputs(outline: Outline | undefined): { name: string; value: string }[] {
+  return (outline?.inputs ?? []).flatMap(({ category, fields }) =>
+    fields.flatMap(({ name, value }) => (value === undefined ? [] : { name: `${category}.${name}`, value })),
+  );
 }
 
 /** Whether a session has ended, and so has every session that it started. */

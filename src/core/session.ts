@@ -51,6 +51,8 @@ export interface CheckedOut {
 /** The facts about a session that are decided when it is admitted. */
 export interface SessionSpec {
   goal: string;
+  /** No goal was given, so `goal` is the description of the flow or agent. */
+  goalIsDefault?: boolean;
   container: Container;
   subject: Subject;
   /** Which catalog its items come from: `SHARED_CATALOG`, or one made for a `duet run`. */

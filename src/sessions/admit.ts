@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { checkBreadth, checkChain } from "../access/chain-limits.js";
 import { LOCAL_PROJECT, type Place } from "../access/index.js";
 import { LOCAL_OWNER } from "../core/directory.js";
@@ -39,7 +39,10 @@ const AS_GIVEN = [
 
 type GivenFields = Pick<SessionSpec, (typeof AS_GIVEN)[number]>;
 
-export interface Admission extends Partial<Grant>, GivenFields, Pick<SessionSpec, "dryRun" | "evaluation"> {
+export interface Admission
+  extends Partial<Grant>,
+    GivenFields,
+    Pick<SessionSpec, "dryRun" | "evaluation" | "goalIsDefault"> {
   user: string;
   /** The caller's own GitLab token, which the session then acts with. */
   token?: Token;
@@ -48,7 +51,7 @@ export interface Admission extends Partial<Grant>, GivenFields, Pick<SessionSpec
   run: Selector;
   /** The version of a catalog item to run, in place of the one that is pinned or newest. */
   version?: string;
-  /** The default is the flow's description. */
+  /** The default is the description of the flow or agent. */
   goal?: string;
   catalog?: string;
   environment?: string;
@@ -66,6 +69,8 @@ export interface Admission extends Partial<Grant>, GivenFields, Pick<SessionSpec
   budget?: Budget;
   /** A key for what asked for the session. Admitting the same origin twice gives the same session. */
   origin?: string;
+  /** An origin that the user chooses. It is theirs alone, so it never finds somebody else's session. */
+  idempotencyKey?: string;
   workflowId?: string;
   parent?: Session;
   /** The session is admitted again at its first turn, which may change the fields of `FirstTurn`. */
@@ -81,14 +86,20 @@ export type FirstTurn = Pick<Admission, "door" | "clientHasFiles" | "goal" | "co
  */
 export async function admit(services: Services, admission: Admission): Promise<Session> {
   const { store, vault } = services;
-  const { origin, token } = admission;
+  const { token } = admission;
+  const origin = originOf(admission);
   return audited(services, admission, async () => {
     const session =
       (origin === undefined ? undefined : await store.sessions.findByOrigin(origin)) ??
-      (await create(services, admission));
+      (await create(services, { ...admission, origin }));
     if (token && session.status === "created") await vault.keep(session.id, token);
     return session;
   });
+}
+
+function originOf({ origin, idempotencyKey, user }: Admission): string | undefined {
+  if (idempotencyKey === undefined) return origin;
+  return `key:${user}:${createHash("sha256").update(idempotencyKey).digest("hex")}`;
 }
 
 /** Admits a provisional session again, now that it is known what runs in it and who executes its file tools. */
@@ -98,6 +109,7 @@ export async function readmit(services: Services, session: Session, firstTurn: F
     ...firstTurn,
     run: firstTurn.run ?? selectorOf(session.subject),
     goal: firstTurn.goal || undefined,
+    goalIsDefault: firstTurn.goal ? false : undefined,
     context: [...session.context, ...(firstTurn.context ?? [])],
     parent: session.parentId === undefined ? undefined : await services.store.sessions.get(session.parentId),
   });
@@ -198,6 +210,7 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
   const spec = {
     ...(Object.fromEntries(AS_GIVEN.map((field) => [field, admission[field]])) as Required<GivenFields>),
     goal,
+    goalIsDefault: admission.goal === undefined || admission.goalIsDefault || undefined,
     container,
     subject,
     catalog,
@@ -217,9 +230,11 @@ async function specify(services: Services, admission: Admission): Promise<Sessio
   await authorize(services, { ...spec, user: user.username });
   if (parent) checkChain(parent, user, container);
   const { inputs } = readAdditionalContext(flow.contextCategories, context);
-  // A provisional session gets its inputs at its first turn, a fork may be past the point of reading them, and a flow
-  // test may be there to show how the flow fails.
-  if (!(admission.provisional || admission.forkedFrom || services.simulated)) requireInputs(flow, inputs);
+  // A provisional session gets its message and inputs at its first turn, a fork may be past the point of reading them,
+  // and a flow test may be there to show how the flow fails.
+  if (admission.provisional || admission.forkedFrom || services.simulated) return spec;
+  if (isAgent && !goal.trim()) throw new DuetError("invalid_request", "A chat needs a message, and `goal` is empty.");
+  requireInputs(flow, inputs);
   return spec;
 }
 

@@ -33,10 +33,11 @@ export class ChatLog {
   readonly messages: ChatMessage[] = [];
   readonly #transcript = new Transcript();
 
-  constructor(session: Pick<Session, "goal" | "createdAt" | "chatStyle">) {
-    const first: Fields = session.chatStyle
-      ? { message_type: "user", content: session.goal }
-      : { message_type: "tool", content: `Starting Flow: ${session.goal}` };
+  constructor(session: Pick<Session, "goal" | "goalIsDefault" | "createdAt" | "chatStyle">) {
+    const first: Fields =
+      session.chatStyle && !session.goalIsDefault
+        ? { message_type: "user", content: session.goal }
+        : { message_type: "tool", content: `Starting Flow: ${session.goal}` };
     this.messages.push(message({ ...first, message_id: "start" }, session.createdAt));
   }
 

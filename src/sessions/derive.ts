@@ -23,6 +23,7 @@ const KEPT_BY = {
   model: ALWAYS,
   dryRun: ALWAYS,
   goal: SAME_TASK,
+  goalIsDefault: SAME_TASK,
   context: SAME_TASK,
   branch: SAME_TASK,
   resource: SAME_TASK,

@@ -172,7 +172,8 @@ function SessionList({ title, sessions }: { title: string; sessions: readonly Se
           <li key={session.id}>
             <a class="session-row" href={href(`sessions/${session.id}`)}>
               <span class="name">
-                {plain(session.subject.name)} <span class="hint">#{session.id}</span>
+                {plain(session.subject.name)} <span class="hint">#{session.id}</span>{" "}
+                {session.dryRun && <span class="badge waiting">Dry run</span>}
               </span>
               <span class="gist">{plain(brief(session.goal, 200))}</span>
               <span class="where hint">

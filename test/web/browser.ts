@@ -6,8 +6,8 @@ import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { acceptanceCopy, type Setup } from "../support/duet.js";
 import { type Files, tempDir } from "../support/files.js";
 import { type Postgres, startPostgres } from "../support/postgres.js";
-import { startServer, type TestServer, tokenOf } from "../support/server.js";
-import { launch, stack, startOnGitLab } from "./stack.js";
+import { type TestServer, tokenOf } from "../support/server.js";
+import { launch, stack, startSite } from "./stack.js";
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
 
@@ -18,7 +18,7 @@ export const DARK_PHONE = { ...PHONE, colorScheme: "dark" } as const;
 export function useSite(given: Files | (() => string) = {}) {
   return useBrowser((setup) => {
     const dir = typeof given === "function" ? given() : acceptanceCopy(given);
-    return (stack().store === "postgres" ? startOnGitLab : startServer)({ ...setup, dir });
+    return startSite({ ...setup, dir });
   });
 }
 

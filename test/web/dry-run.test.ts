@@ -40,5 +40,7 @@ describe.runIf(needsStack())("the page of a dry run", () => {
     const listed = await page.getByRole("region", { name: "What would have been written" }).innerText();
     expect(listed).toMatch(/create_issue_note.*Looks.*fine.*create_commit.*Hello.*Bye/s);
     expect(await flawsOf(page)).toEqual([]);
+    await page.getByRole("link", { name: "Sessions", exact: true }).click();
+    await page.locator(".session-row").getByText("Dry run").waitFor();
   });
 });

@@ -6,10 +6,11 @@ import type { ModelRequest } from "../../src/core/model.js";
 import { scriptedModel } from "../../src/testing/index.js";
 import { defineTool } from "../../src/worker.js";
 import { runCli } from "../support/cli.js";
+import { tempDir } from "../support/files.js";
 import { agent, definition, delegate, flowItem, human, startFlow, yaml } from "../support/flows.js";
-import { startServer, tokenOf } from "../support/server.js";
+import { tokenOf } from "../support/server.js";
 import { DARK_PHONE, flawsOf, press, shows, useBrowser } from "./browser.js";
-import { needsStack } from "./stack.js";
+import { needsStack, startSite } from "./stack.js";
 
 const USERS = ["dev", "peer", "boss", "root"];
 const CONFIG = {
@@ -74,7 +75,8 @@ describe.runIf(needsStack())("the session page", () => {
     const items = FLOWS.map((flow, index) => [`catalog/${index}.yml`, flowItem(index + 1, flow, placement)]);
     const tokens = Object.fromEntries(USERS.map((name) => [name, tokenOf(name)]));
     const env = { ...setup.env, ...tokens, DUET_TEMPORAL_UI_URL: "https://ui.example" };
-    return startServer({ files: { "duet.yml": yaml(CONFIG), ...Object.fromEntries(items) }, tools: TOOLS, env });
+    const dir = tempDir({ "duet.yml": yaml(CONFIG), ...Object.fromEntries(items) });
+    return startSite({ dir, tools: TOOLS, env });
   });
   async function start(flow: number, options = {}) {
     const { sessions } = await site.server.client.as("dev");

@@ -17,6 +17,7 @@ const STACKS = ["chromium,sqlite", "chromium,postgres", "firefox,sqlite", "firef
 const SPREAD: Record<string, (typeof STACKS)[number]> = {
   "approvals.test.ts": "firefox,postgres",
   "lists.test.ts": "chromium,postgres",
+  "session.test.ts": "chromium,postgres",
   "start.test.ts": "firefox,sqlite",
 };
 
@@ -46,8 +47,12 @@ export function launch(isDark: boolean, downloadsPath: string): Promise<Browser>
   });
 }
 
-/** Moves the users, groups and projects of a directory's duet.yml to a fake GitLab, and serves it from there. */
-export async function startOnGitLab(setup: Setup & { dir: string }): Promise<TestServer> {
+/** Serves a directory. On PostgreSQL, the users, groups and projects of its duet.yml move to a fake GitLab first. */
+export function startSite(setup: Setup & { dir: string }): Promise<TestServer> {
+  return stack().store === "postgres" ? startOnGitLab(setup) : startServer(setup);
+}
+
+async function startOnGitLab(setup: Setup & { dir: string }): Promise<TestServer> {
   const file = join(setup.dir, "duet.yml");
   const { users, ...config } = parse(readFileSync(file, "utf8"));
   const people = mapValues(users, ({ id, admin, bot }, name) => ({ id, admin, bot, token: tokenOf(name) }));

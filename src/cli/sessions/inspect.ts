@@ -1,8 +1,8 @@
-import { rejectionText } from "../../api/reading.js";
-import type { Entry, SessionDetail, Spend } from "../../client.js";
+import { givenInputs, goalHeading, rejectionText } from "../../api/reading.js";
+import type { Entry, RemoteSessions, SessionDetail, Spend } from "../../client.js";
 import { ENDED } from "../../core/protocol.js";
 import { cachedShare, costText } from "../../core/usage.js";
-import { DuetError } from "../../errors.js";
+import { DuetError, isRefusal } from "../../errors.js";
 import { type AccountOptions, withAccount } from "../account.js";
 import { brief, counted, print, printJson, table, timestamp } from "../output.js";
 import { milliseconds } from "../settings.js";
@@ -25,7 +25,12 @@ export function show(id: string, options: AccountOptions & { full?: boolean }): 
     };
     write(process.stdout, [{ text: `Session ${session.id}: ${titleOf(session)}`, style: "bold" }]);
     print(table(factsOf(session), "  "));
-    write(process.stdout, [BLANK, { text: "Goal", style: "bold" }, { text: session.goal.trim(), indent: 2 }]);
+    write(process.stdout, [
+      BLANK,
+      { text: goalHeading(session), style: "bold" },
+      { text: session.goal.trim(), indent: 2 },
+    ]);
+    await showInputs(sessions, session);
     showTranscript(session, entries, options.full);
     write(process.stdout, await withheldLines(sessions, session, options.full));
     if (session.usage.modelCalls > 0) section("Usage", table(usageOf(session), "  "));
@@ -72,6 +77,17 @@ function factsOf(session: SessionDetail): string[][] {
     Page: session.webUrl,
   };
   return Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []));
+}
+
+/** A flow that no longer compiles has no outline, and the rest of its session is still worth showing. */
+async function showInputs(sessions: RemoteSessions, { id, subject }: SessionDetail): Promise<void> {
+  const outline = subject.type === "flow" ? await sessions.outline(id).catch(unlessRefused) : undefined;
+  const lines = givenInputs(outline).map(({ name, value }) => ({ text: `${name}: ${value}`, indent: 2 }));
+  if (lines.length > 0) write(process.stdout, [BLANK, { text: "Inputs", style: "bold" }, ...lines]);
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (!isRefusal(error)) throw error;
 }
 
 function showTranscript({ id, status }: SessionDetail, entries: readonly Entry[], full?: boolean): void {

@@ -84,6 +84,7 @@ const viewFields = {
   status: z.enum(STATUSES),
   user: text.describe("The person that it runs for."),
   goal: text,
+  goalIsDefault: z.boolean().optional(),
   subject: subject.describe("What it runs."),
   container: container.describe("Where it runs."),
   answer: text.optional().describe("The last final answer of a top-level agent."),

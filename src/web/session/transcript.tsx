@@ -1,6 +1,6 @@
 import { type ComponentChildren, Fragment, type VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { UNFINISHED } from "../../api/reading.js";
+import { goalHeading, UNFINISHED } from "../../api/reading.js";
 import type { Call, Draft, Entry, SessionView, Transcript, Visit } from "../../client.js";
 import { ENDED } from "../../core/protocol.js";
 import { counted, plain } from "../../core/text.js";
@@ -9,6 +9,7 @@ import { Icon, type IconName } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { TONE_ICONS, type Tone } from "../ui/status.js";
 import { duration } from "../ui/time.js";
+import { GivenInputs } from "./given-inputs.js";
 import { Decision, Note, Person, Retried, Working } from "./notes.js";
 import { toneOf } from "./progress.js";
 import { Setup, ToolCall } from "./tool-call.js";
@@ -39,9 +40,11 @@ export function TranscriptView({
   const { session } = live;
   const { visits, notices, retries } = transcript;
   const early = [...notices, ...retries].filter(({ seq }) => seq < (visits[0]?.entered.seq ?? Infinity));
+  const isMessage = session.subject.type === "agent" && !session.goalIsDefault;
   return (
     <section class="stack transcript" aria-label={label}>
-      <Person heading={session.subject.type === "agent" ? session.user : "Goal"} text={session.goal} />
+      <Person heading={isMessage ? session.user : goalHeading(session)} text={session.goal} />
+      {session.subject.type === "flow" && <GivenInputs sessionId={session.id} />}
       {early
         .toSorted((a, b) => a.seq - b.seq)
         .map((item) => (
