@@ -37,16 +37,21 @@ async function compile() {
   }
   // With all that `duet sessions list` loads in a few files, the command takes half the time. It knows a `DuetError` by
   // its class, so the bundle must not have a copy of that.
-  await bundleInPlace("dist/api/stored-sessions.js", ["./dist/errors.js", "better-sqlite3", "pg", "undici"]);
-  await bundleInPlace("dist/temporal/envconfig.js", ["@temporalio/common"]);
+  await bundleInPlace("dist/api/stored-sessions.js", {
+    external: ["./dist/errors.js", "#envconfig", "better-sqlite3", "pg", "undici"],
+  });
+  // The package imports a few helpers by paths that the SDK's `@temporalio/common` has but does not export.
+  await bundleInPlace("dist/temporal/envconfig.js", {
+    alias: { "@temporalio/common/lib": "./node_modules/@temporalio/common/lib" },
+  });
 }
 
 /**
  * Replaces a compiled module with a bundle of all that it imports.
  * @param {string} module
- * @param {string[]} external What stays outside the bundle.
+ * @param {import("esbuild").BuildOptions} options
  */
-async function bundleInPlace(module, external) {
+async function bundleInPlace(module, options) {
   const { build } = await import("esbuild");
   const { metafile } = await build({
     entryPoints: [module],
@@ -60,7 +65,7 @@ async function bundleInPlace(module, external) {
     platform: "node",
     format: "esm",
     mainFields: ["module", "main"],
-    external,
+    ...options,
     banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
     legalComments: "none",
     metafile: true,

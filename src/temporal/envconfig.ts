@@ -1,3 +1,3 @@
 // This package has no release of the SDK's version, and would install a second `@temporalio/common` with its protobufs.
-// The build therefore replaces this module with a bundle of the package, which uses the SDK's own copy.
+// It is therefore used only as the bundle that the build makes of this module. Import that as `#envconfig`.
 export { loadClientConnectConfig } from "@temporalio/envconfig";

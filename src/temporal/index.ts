@@ -42,7 +42,7 @@ async function existingCluster(address: string, env: NodeJS.ProcessEnv): Promise
   if (address.includes("/")) {
     throw new DuetError("invalid_setting", "TEMPORAL_ADDRESS must be HOST:PORT, such as localhost:7233, not a URL.");
   }
-  const { loadClientConnectConfig } = await import("./envconfig.js");
+  const { loadClientConnectConfig } = await import("#envconfig");
   const settings = Object.entries(env).filter((entry): entry is [string, string] => Boolean(entry[1]));
   try {
     const { connectionOptions, namespace } = loadClientConnectConfig({ overrideEnvVars: Object.fromEntries(settings) });
