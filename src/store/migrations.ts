@@ -163,16 +163,16 @@ const createTables: Migration = async ({ schema }, { serial, bytes }) => {
 /** Only ever append to this list. A database's schema version is the number of these migrations that it has had. */
 const MIGRATIONS: readonly Migration[] = [
   createTables,
-  async (db, types) => {
-    for (const change of [replaceBacklog, addMcpRecords] as Migration[]) await change(db, types);
-  },
-  addEvaluations,
-  addAnswers,
-  addSpending,
-  addRunsAndStops,
-  addSignIns,
-  addSearch,
+  together(replaceBacklog, addMcpRecords),
+  together(addEvaluations, addAnswers, addSpending, addRunsAndStops, addSignIns, addSearch),
 ];
+
+/** Makes one schema version of the changes that were released at once. */
+function together(...changes: Migration[]): Migration {
+  return async (db, types) => {
+    for (const change of changes) await change(db, types);
+  };
+}
 
 export const SCHEMA_VERSION = MIGRATIONS.length;
 
