@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 /**
  * The address at which Duet is served, with a final slash. It is worked out from this script's address in `assets/`, so
@@ -42,7 +42,7 @@ export function followLinks(): void {
 
 export function useAddress(): Address {
   const [address, setAddress] = useState(current);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const update = (): void => setAddress(current);
     addEventListener("popstate", update);
     return () => removeEventListener("popstate", update);

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { isForCaller } from "../api/reading.js";
 import type { ListOptions, SessionView } from "../client.js";
-import { brief, MAX_SEARCH_LENGTH, plain } from "../core/text.js";
+import { MAX_SEARCH_LENGTH, plain } from "../core/text.js";
 import { useAccount } from "./account.js";
 import { useLoad, useTitle } from "./hooks.js";
 import { href, navigate } from "./router.js";
+import { goalGist } from "./session/given.js";
 import { Field, Form, typed } from "./ui/form.js";
 import { Empty, Pending, Stale } from "./ui/states.js";
 import { StatusBadge } from "./ui/status.js";
@@ -119,7 +120,7 @@ function FilterBar({ filters }: { filters: Filters }): VNode {
   return (
     <Form class="filters" onSubmit={apply}>
       <Field label="Search">
-        <TextFilter name="search" placeholder="Words of a goal or a name" applied={filters.search} />
+        <TextFilter name="search" placeholder="Goal or name" applied={filters.search} />
       </Field>
       <Field label="Status">
         <select name="status" value={filters.status ?? ""} onChange={submit}>
@@ -149,7 +150,7 @@ function submit({ target }: Event): void {
 
 function TextFilter({ applied = "", ...input }: { name: string; placeholder: string; applied?: string }): VNode {
   const [text, setText] = useState(applied);
-  useEffect(() => setText(applied), [applied]);
+  useLayoutEffect(() => setText(applied), [applied]);
   return (
     <input
       {...input}
@@ -175,7 +176,7 @@ function SessionList({ title, sessions }: { title: string; sessions: readonly Se
                 {plain(session.subject.name)} <span class="hint">#{session.id}</span>{" "}
                 {session.dryRun && <span class="badge waiting">Dry run</span>}
               </span>
-              <span class="gist">{plain(brief(session.goal, 200))}</span>
+              <span class="gist">{goalGist(session, 200)}</span>
               <span class="where hint">
                 {session.container.path}
                 {session.user !== user.username && ` · ${session.user}`} · <Ago at={session.updatedAt} />

@@ -39,7 +39,7 @@ async function run(item: number, options = {}) {
 test.each([
   [{}, "missing_input", /ticket\.id \(integer: The ticket's number\), ticket\.notes/],
   [{ ticket: { ...GIVEN.ticket, id: "seven" } }, "bad_context", /"id" must be of type integer/],
-  [{ tickets: {} }, "bad_context", /no inputs named "tickets".*"ticket"/],
+  [{ tickets: {} }, "bad_context", /no inputs named "tickets".*`ticket`/],
 ])("the inputs %j are refused at the start", async (inputs, code, message) => {
   await expect(run(7, { inputs })).rejects.toMatchObject({ code, message: expect.stringMatching(message) });
 });

@@ -25,6 +25,8 @@ describe.runIf(needsStack())("the list of sessions", () => {
     await expect.poll(() => goals(page)).toEqual(expected);
     expect(await page.getByRole("region", { name: "Waiting for you" }).getByRole("link").count()).toBe(1);
     await page.getByLabel("Status").selectOption("waiting");
+    // Until its answer comes, the page keeps the rows that it had, which are the same.
+    await page.reload();
     await shows(page, "Newest first");
     expect(await goals(page)).toEqual(expected);
   });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { ModelRequest } from "../../src/core/model.js";
 import { scriptedModel } from "../../src/testing/index.js";
-import { agent, agentItem, definition, delegate, flowItem, startFlow } from "../support/flows.js";
+import { agent, agentItem, definition, delegate, flowItem, reference, startFlow } from "../support/flows.js";
 import { DARK_PHONE, flawsOf, press, shows, useSite } from "./browser.js";
 import { needsStack } from "./stack.js";
 
@@ -65,7 +65,7 @@ describe.runIf(needsStack())("the pages", () => {
     await shows(page, "Release this? Ready.");
     expect(await page.locator(".node.waiting").textContent()).toContain("sign_off");
     await press(page, "Approve");
-    await shows(page, /^ ?Finished after/);
+    await shows(page, /^Finished after/);
     await shows(page, "Approved by developer");
     expect(await subagents()).toEqual([halfway[0], expect.stringContaining("The form is gone.")]);
     expect(await page.locator(".usage tfoot").innerText()).toMatch(/Total\s+4/);
@@ -127,11 +127,43 @@ describe.runIf(needsStack())("the pages", () => {
     expect(await other.content()).not.toContain("sum.js");
   });
 
-  test("a chat goes on in the page, and an item shows what uses it", async () => {
+  test("a public item's page names no hidden place to an outsider", async () => {
+    const source = agentItem(12, "Open", { visibility: "public", enabled_in: ["acme/platform"] });
+    await site.server.client.catalog.publish({ file: "open.yml", source });
+    await site.server.client.catalog.enable({ itemId: 12, place: "acme/platform" });
+    const seenBy = async (user: string) => {
+      const page = await site.signedIn(user, "/catalog/12");
+      await shows(page, "Runs version");
+      return page.locator("main").innerText();
+    };
+    expect(await seenBy("maintainer")).toMatch(/enabled_in:\s+- acme\/platform.*Enabled in\s+acme\/platform/s);
+    const hidden = await seenBy("outsider");
+    expect(hidden).toContain("enabled_in: []");
+    expect(hidden).not.toContain("acme");
+  });
+
+  test("an item shows the flows that use it now apart from their superseded versions", async () => {
+    const { catalog } = site.server.client;
+    const visibility = "restricted";
+    for (const version of ["1.0.0", "1.1.0"]) {
+      const include = [reference(13, version)];
+      const flow = definition([agent("lead", { subagents: include })], { include });
+      await catalog.publish({ file: "a.yml", source: agentItem(13, "Shared", { version, visibility }) });
+      await catalog.publish({ file: "b.yml", source: flowItem(14, flow, { version, visibility }) });
+    }
+    await catalog.enable({ itemId: 14, place: "acme/platform", version: "1.0.0" });
+    const page = await site.signedIn("maintainer", "/catalog/13", DARK_PHONE);
+    const rows = (name: string) => page.getByRole("list", { name, exact: true }).getByRole("listitem").allInnerTexts();
+    await expect.poll(() => rows("Used by")).toEqual(["Flow 14 1.1.0\npins 1.1.0"]);
+    expect(await rows("Used by superseded versions")).toEqual([
+      "Flow 14 1.0.0\npins 1.0.0, still runs in acme/platform",
+    ]);
+    expect(await flawsOf(page)).toEqual([]);
+  });
+
+  test("a chat goes on in the page", async () => {
     site.server.play({ Helper: ["Hello.", "You said: {{ message }}"] });
-    const page = await site.signedIn("developer", "/catalog/41?version=1.0.0");
-    await page.getByRole("link", { name: /Release check/ }).waitFor();
-    await page.goto(`${site.server.url}/catalog/9`);
+    const page = await site.signedIn("developer", "/catalog/9");
     await page.getByLabel("Message").fill("Hi");
     await press(page, "Start chat");
     await page.getByLabel("Your reply").fill("again");

@@ -242,6 +242,9 @@ describe.runIf(needsStack())("the session page", () => {
     await press(page, "Reject");
     await shows(page, "sign_off was rejected by dev, and the flow ends there.");
     expect((await page.locator(".badge").innerText()).trim()).toBe("Rejected");
+    await expect
+      .poll(() => page.locator(".node.stopped").allTextContents())
+      .toContainEqual(expect.stringContaining("sign_off"));
     expect([await page.locator("main .failed, main pre").count(), await buttonsOf(page)]).toEqual([0, []]);
     expect(await site.server.client.sessions.get(id)).toMatchObject({ status: "failed", error: { code: "aborted" } });
   });

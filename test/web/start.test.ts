@@ -1,22 +1,33 @@
 import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
-import { agent, agentItem, definition, flowItem } from "../support/flows.js";
+import { agent, agentItem, definition, flowItem, reference } from "../support/flows.js";
 import { reading, STYLE, TICKET } from "../support/inputs.js";
 import { DARK_PHONE, flawsOf, press, shows, useSite } from "./browser.js";
 import { needsStack } from "./stack.js";
 
 const plainFlow = (id: number, fields = {}) => flowItem(id, definition([agent("solo")]), fields);
 
+const INNER = reference(7, "1.0.0", "flow");
+const PASSED = Object.entries({ id: "7", notes: "From above", urgent: "false" }).map(([field, from]) => ({
+  ...{ from, literal: true },
+  as: `inputs.ticket.${field}`,
+}));
+const OUTER = definition([{ name: "inner", type: "SubFlowComponent", flow: INNER, inputs: PASSED }], {
+  include: [INNER],
+});
+
 describe.runIf(needsStack())("the start form", () => {
   const site = useSite({
-    "catalog/ticket.yml": flowItem(7, reading({ ticket: TICKET, style: STYLE })),
+    "catalog/ticket.yml": flowItem(7, reading({ ticket: TICKET, style: STYLE }), { visibility: "restricted" }),
     "catalog/plain.yml": plainFlow(8),
     "catalog/helper.yml": agentItem(9, "Helper", { enabled_in: ["acme/app"] }),
     "catalog/wide.yml": plainFlow(10, { visibility: "public", enabled_in: ["acme"] }),
+    "catalog/outer.yml": flowItem(11, OUTER),
   });
   const sessionCount = async () => (await site.server.client.sessions.list({ limit: 100 })).length;
   const marked = (page: Page) =>
     page.locator("[aria-invalid=true]").evaluateAll((fields) => fields.map((one) => one.getAttribute("name")));
+  const given = (page: Page) => page.getByRole("region", { name: "Inputs" }).locator("dd").allTextContents();
   const focused = (page: Page) => page.locator(":focus").getAttribute("name");
 
   test("on a phone it names and shows what is missing, outlasts a reload, and sends values unchanged", async () => {
@@ -71,10 +82,26 @@ describe.runIf(needsStack())("the start form", () => {
       text: String.raw`{'id': 12345678901234567891, 'notes': '  first\n\nsecond\n', 'urgent': True, 'labels': [9007199254740993]} {}`,
     });
     await expect
-      .poll(() => page.getByRole("region", { name: "Inputs" }).locator("dd").allTextContents())
+      .poll(() => given(page))
       .toEqual(["12345678901234567891", "  first\n\nsecond\n", "true", "[9007199254740993]"]);
     await page.goBack();
     await expect.poll(() => page.getByLabel("notes").inputValue()).toBe("");
+  });
+
+  test("start_flow and a sub-flow pass inputs, and the child's page shows what it was given", async () => {
+    const inputs = { ticket: { id: 8, notes: "From a call", urgent: true } };
+    const call = { start_flow: { flow: { name: "catalog_flow", item_id: 7, inputs }, wait: true } };
+    site.server.play({ relay: [{ call }, "Done."], "*": ["Got {{ message }}"] });
+    const page = await site.signedIn("developer", "/catalog/11");
+    await press(page, "Start flow");
+    await shows(page, "Got {'id': 7, 'notes': 'From above', 'urgent': False}");
+
+    await page.goto(`${site.server.url}/catalog/101`);
+    await press(page, "Start flow");
+    await page.getByRole("link", { name: /Flow 7/ }).click();
+    await expect.poll(() => given(page)).toEqual(["8", "From a call", "true"]);
+    await page.goBack();
+    await shows(page, "Finished after");
   });
 
   test("a blank message is refused, and a blank goal's default is stated before and after", async () => {
@@ -90,6 +117,8 @@ describe.runIf(needsStack())("the start form", () => {
     await press(page, "Start flow");
     await shows(page, "Finished after");
     expect(await page.locator(".said").innerText()).toMatch(/^No goal was given.*description.*\s+Does job 8\.$/);
+    await page.getByRole("link", { name: "Sessions", exact: true }).click();
+    expect(await page.locator(".session-row .gist").first().innerText()).toBe("Default goal: Does job 8.");
   });
 
   test("starting again after a lost response, a new version and a reload gives one session, of the version shown", async () => {

@@ -97,7 +97,7 @@ function Relations({ item }: { item: ItemDetail }): VNode {
         {item.usedBy.filter(({ current }) => current).map(dependentRow)}
       </ListPanel>
       {item.usedBy.some(({ current }) => !current) && (
-        <ListPanel title="In superseded versions" none="">
+        <ListPanel title="Used by superseded versions" none="">
           {item.usedBy.filter(({ current }) => !current).map(dependentRow)}
         </ListPanel>
       )}

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Outline } from "../../client.js";
 import type { ErrorCode } from "../../error-codes.js";
 import { codeOf, messageOf } from "../../errors.js";
@@ -63,7 +63,8 @@ function StartForm({ item, likely }: { item: ShownItem; likely: readonly string[
   const [problems, setProblems] = useState<Problems>({});
   const [refusals, setRefusals] = useState(0);
   const frame = useRef<HTMLDivElement>(null);
-  useEffect(() => revealProblem(frame.current), [refusals, failure]);
+  // An effect that ran later could take the focus from a field that the person has already gone on to.
+  useLayoutEffect(() => revealProblem(frame.current), [refusals, failure]);
 
   function refuse(found: Problems): void {
     setProblems(found);

@@ -12,14 +12,16 @@ export function Outcome({ transcript, session }: { transcript: Transcript; sessi
   if (status === "finished") {
     return (
       <p class="banner finished">
-        <Icon name="check" /> Finished after {duration(updatedAt - createdAt)}.
+        <Icon name="check" />
+        Finished after {duration(updatedAt - createdAt)}.
       </p>
     );
   }
   if (rejection) {
     return (
       <p class="banner stopped">
-        <Icon name="cross" /> {plain(rejectionText(rejection))}
+        <Icon name="cross" />
+        {plain(rejectionText(rejection))}
       </p>
     );
   }

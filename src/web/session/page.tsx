@@ -4,7 +4,7 @@ import { canGoOn, isChatTurn, isOver } from "../../api/reading.js";
 import type { SessionView } from "../../client.js";
 import { plain } from "../../core/text.js";
 import { useAccount } from "../account.js";
-import { type LoadFailure, useAction, useTitle } from "../hooks.js";
+import { type LoadFailure, useAction, useLoad, useTitle } from "../hooks.js";
 import { href } from "../router.js";
 import { Icon } from "../ui/icon.js";
 import { ShowsRaw } from "../ui/markdown.js";
@@ -22,6 +22,8 @@ import { WithheldWrites } from "./withheld.js";
 
 export function SessionPage({ id }: { id: number }): VNode {
   const { session, transcript, drafts, failure, refresh } = useFollowed(id);
+  const { sessions } = useAccount();
+  const outline = useLoad(() => sessions.outline(id), [id]);
   useTitle(session && `${statusLabelOf(session)[1]}: ${plain(session.subject.name)} #${id}`);
   useSteadyScroll();
   const [isRaw, setRaw] = useState(false);
@@ -32,14 +34,14 @@ export function SessionPage({ id }: { id: number }): VNode {
       <Heading session={session} failure={failure} onChange={refresh} />
       <div class="page columns session">
         <div class="stack">
-          <TranscriptView transcript={transcript} drafts={drafts} session={session} />
+          <TranscriptView transcript={transcript} drafts={drafts} session={session} outline={outline.value} />
           {session.dryRun && <WithheldWrites transcript={transcript} />}
           <Outcome transcript={transcript} session={session} />
           {session.requests.map((request) => (
             <RequestCard key={request.requestId} session={session} request={request} onRaw={setRaw} />
           ))}
         </div>
-        <Sidebar transcript={transcript} session={session} />
+        <Sidebar transcript={transcript} session={session} outline={outline} />
       </div>
     </ShowsRaw.Provider>
   );

@@ -8,8 +8,14 @@ const NODES_IN_SUMMARY = 20;
 
 export function toneOf(visit: Visit, session: SessionView): Tone {
   const { left } = visit;
-  if (left) return left.error ? "failed" : "finished";
+  if (left) return left.error ? "failed" : wasRefused(visit) ? "stopped" : "finished";
   return endOf(session) ?? (waitsForPerson(visit, session) ? "waiting" : "running");
+}
+
+/** A sign-off that was not given has ended without an error, but a tick beside it would read as approval. */
+function wasRefused({ entered, events }: Visit): boolean {
+  const answer = events.findLast((event) => event.kind === "request")?.answer?.event;
+  return entered.type === "HumanInputComponent" && (answer === "reject" || answer === "modify");
 }
 
 /** Whether a visit asks a person, or can only wait for subagents or another session that do. */

@@ -1,24 +1,30 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { chainOf } from "../../api/reading.js";
-import type { SessionDetail, SessionView, Spend, Transcript } from "../../client.js";
-import { brief, plain } from "../../core/text.js";
+import type { Outline, SessionDetail, SessionView, Spend, Transcript } from "../../client.js";
+import { plain } from "../../core/text.js";
 import { cachedShare, costText } from "../../core/usage.js";
 import { useAccount } from "../account.js";
-import { useLoad } from "../hooks.js";
+import { type LoadState, useLoad } from "../hooks.js";
 import { href } from "../router.js";
 import { FlowGraph } from "../ui/graph.js";
 import { Icon } from "../ui/icon.js";
 import { Panel } from "../ui/panel.js";
 import { statusLabelOf, TONE_ICONS } from "../ui/status.js";
+import { goalGist } from "./given.js";
 import { progressOf } from "./progress.js";
 
-export function Sidebar({ transcript, session }: { transcript: Transcript; session: SessionView }): VNode {
+interface SidebarProps {
+  transcript: Transcript;
+  session: SessionView;
+  outline: LoadState<Outline>;
+}
+
+export function Sidebar({ transcript, session, outline }: SidebarProps): VNode {
   const { sessions } = useAccount();
   const { id, rootId, status, liveDescendants } = session;
   // The panels start folded on a phone. There the sidebar is above the transcript, and would push it out of sight.
   const [open] = useState(() => matchMedia("(min-width: 56rem)").matches);
-  const outline = useLoad(() => sessions.outline(id), [id]);
   const isChanging = status === "running" || liveDescendants > 0 || rootId !== id;
   const asked = session.requests.at(-1)?.requestId;
   const { value: root } = useLoad(() => sessions.show(rootId), [rootId, status, asked], isChanging);
@@ -74,7 +80,7 @@ function Chain({ sessions, current }: { sessions: readonly SessionDetail[]; curr
               <span class="gist">
                 {plain(session.subject.name)}{" "}
                 <span class="hint">
-                  #{session.id} {plain(brief(session.goal))}
+                  #{session.id} {goalGist(session)}
                 </span>
               </span>
             </a>

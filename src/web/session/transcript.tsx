@@ -1,7 +1,7 @@
 import { type ComponentChildren, Fragment, type VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { goalHeading, UNFINISHED } from "../../api/reading.js";
-import type { Call, Draft, Entry, SessionView, Transcript, Visit } from "../../client.js";
+import { UNFINISHED } from "../../api/reading.js";
+import type { Call, Draft, Entry, Outline, SessionView, Transcript, Visit } from "../../client.js";
 import { ENDED } from "../../core/protocol.js";
 import { counted, plain } from "../../core/text.js";
 import { pendingCalls, repeatsReply, taskOf } from "../../core/transcript.js";
@@ -9,8 +9,8 @@ import { Icon, type IconName } from "../ui/icon.js";
 import { Markdown } from "../ui/markdown.js";
 import { TONE_ICONS, type Tone } from "../ui/status.js";
 import { duration } from "../ui/time.js";
-import { GivenInputs } from "./given-inputs.js";
-import { Decision, Note, Person, Retried, Working } from "./notes.js";
+import { Given } from "./given.js";
+import { Decision, Note, Retried, Working } from "./notes.js";
 import { toneOf } from "./progress.js";
 import { Setup, ToolCall } from "./tool-call.js";
 
@@ -34,17 +34,16 @@ type Item = Visit["events"][number] | Call;
 
 export function TranscriptView({
   transcript,
+  outline,
   label = "Transcript",
   ...live
-}: Live & { transcript: Transcript; label?: string }): VNode {
+}: Live & { transcript: Transcript; outline?: Outline; label?: string }): VNode {
   const { session } = live;
   const { visits, notices, retries } = transcript;
   const early = [...notices, ...retries].filter(({ seq }) => seq < (visits[0]?.entered.seq ?? Infinity));
-  const isMessage = session.subject.type === "agent" && !session.goalIsDefault;
   return (
     <section class="stack transcript" aria-label={label}>
-      <Person heading={isMessage ? session.user : goalHeading(session)} text={session.goal} />
-      {session.subject.type === "flow" && <GivenInputs sessionId={session.id} />}
+      <Given session={session} outline={outline} />
       {early
         .toSorted((a, b) => a.seq - b.seq)
         .map((item) => (
