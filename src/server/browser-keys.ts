@@ -15,9 +15,6 @@ import { type Route, route } from "./route.js";
 
 const KEY_PREFIX = "duet-browser-key.";
 
-/** How often a stream with nothing to send checks that its sign-in still holds. */
-const RECHECK_MS = 2000;
-
 /** A cookie with no path gets the directory of the route that set it, which includes any prefix that a proxy adds. */
 const COOKIE = { path: undefined, httpOnly: true, sameSite: "Strict" } as const;
 
@@ -80,41 +77,15 @@ export function secretsOf(context: HttpContext): BrowserSecrets | undefined {
 /** A key works only on Duet's own routes, because a WebSocket or an MCP stream would stay open after the sign-out. */
 export async function browserAccount(duet: Duet, context: HttpContext, secrets: BrowserSecrets): Promise<Account> {
   const token = context.req.path.startsWith(`${BASE}/`) && (await duet.signIns.tokenOf(secrets));
-  if (!token) throw ended();
+  if (!token) throw signInEnded();
   const account = await duet.signIn(token, "rest").catch((error: unknown) => {
     if (codeOf(error) !== "sign_in_ended") throw error;
   });
-  if (!account) throw ended();
+  if (!account) throw signInEnded();
   return account;
 }
 
-/** Yields the values until they end or the caller disconnects. It throws once the caller's sign-in has ended. */
-export async function* whileSignedIn<Value>(
-  context: HttpContext,
-  values: (signal: AbortSignal) => AsyncGenerator<Value>,
-): AsyncGenerator<Value> {
-  const { signal } = context.req.raw;
-  const secrets = secretsOf(context);
-  if (!secrets) return yield* values(signal);
-  const signedOut = new AbortController();
-  const check = async (): Promise<void> => {
-    if (!(await context.var.signIns.tokenOf(secrets))) signedOut.abort(ended());
-  };
-  // The timer's failure can be ignored, because nothing is sent without a check of its own.
-  const timer = setInterval(() => void check().catch(() => {}), RECHECK_MS).unref();
-  try {
-    for await (const value of values(AbortSignal.any([signal, signedOut.signal]))) {
-      await check();
-      if (signedOut.signal.aborted) break;
-      yield value;
-    }
-    signedOut.signal.throwIfAborted();
-  } finally {
-    clearInterval(timer);
-  }
-}
-
-function ended(): DuetError {
+export function signInEnded(): DuetError {
   return new DuetError("unauthorized", "This sign-in has ended. Sign in again.");
 }
 

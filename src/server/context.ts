@@ -14,6 +14,8 @@ export interface HttpEnv {
     signIns: SignIns;
     /** This variable and the following ones are set once the caller has signed in. */
     account: Account;
+    /** Checks the caller's token or key again. Rejects with `unauthorized` if it has stopped working. */
+    authenticate: () => Promise<Account>;
     /** What the caller sent: a token or, on Duet's own routes, perhaps a browser's key. */
     token: string;
     /** Call it before starting a session. Rejects with `rate_limited` when the caller has started too many. */

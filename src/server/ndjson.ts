@@ -1,16 +1,16 @@
 import { stream } from "hono/streaming";
-import { whileSignedIn } from "./browser-keys.js";
 import type { HttpContext } from "./context.js";
 import { presentable } from "./failures.js";
+import { whileSignedIn } from "./guards.js";
 
 export const NDJSON = "application/x-ndjson";
 
 const KEEPALIVE_MS = 20_000;
 
 /**
- * Streams values as lines of JSON, until they end or the caller disconnects or signs out. The response begins only with
- * the first value, so that an early refusal still gets its HTTP status. A later error ends the stream with the line
- * that `last` makes of it.
+ * Streams values as lines of JSON, until they end or the caller disconnects or loses their sign-in. The response begins
+ * only with the first value, so that an early refusal still gets its HTTP status. A later error ends the stream with
+ * the line that `last` makes of it.
  */
 export async function streamLines(
   context: HttpContext,

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import pg from "pg";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { checkSignIn } from "../../src/api/diagnose-sign-in.js";
 import { connect, type Duet } from "../../src/client.js";
 import type { ModelRequest } from "../../src/core/model.js";
@@ -105,6 +105,29 @@ describe.each([
     await withToken();
     await expect.poll(() => liveTokens(team.gitlab)).toEqual([]);
   });
+});
+
+test("a stream ends when its user is blocked or is no longer an admin, and outlasts an outage", async () => {
+  team.play({ a: ["Ready."] });
+  const id = await (await withToken()).start(ASKS);
+  await team.client.sessions.wait(id);
+  const [guest, peer] = ["guest", "peer"].map((name) => team.gitlab.state.user(name));
+  // The directory's cache goes by this clock.
+  const real = performance.now.bind(performance);
+  let ahead = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => real() + ahead);
+  onTestFinished(() => clock.mockRestore());
+  [guest.admin, peer.admin] = [true, true];
+  const follow = (name: string) =>
+    team.fetchAs()(`/api/duet/v1/sessions/${id}/follow`, { headers: { "private-token": team.gitlab.token(name) } });
+  const streams = [await follow("guest"), await follow("peer")];
+
+  team.gitlab.fail(/GET \/api\/v4\/user$/, 400, { times: 2 });
+  [guest.blocked, peer.admin] = [true, false];
+  ahead = 60_000;
+  const lastLines = await Promise.all(streams.map(async (one) => (await one.text()).trim().split("\n").at(-1)));
+  expect(lastLines.map((line) => JSON.parse(line).error.code)).toEqual(["unauthorized", "forbidden"]);
+  await team.client.sessions.stop(id);
 });
 
 test("an answer from GitLab works once, and only for the attempt that asked for it", async () => {
