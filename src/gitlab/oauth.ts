@@ -100,9 +100,12 @@ export class OAuthApp {
       );
   }
 
-  async revoke({ refresh }: OAuthTokens): Promise<void> {
+  /** An older Doorkeeper leaves a refresh token working if its access token has expired, so those are renewed first. */
+  async revoke(tokens: OAuthTokens): Promise<void> {
+    const live = tokens.expiresAt > Date.now() ? tokens : await this.refresh(tokens);
+    if (!live) return;
     await oauth
-      .revocationRequest(this.#server, this.#client, this.#authentication, refresh, this.#http)
+      .revocationRequest(this.#server, this.#client, this.#authentication, live.refresh, this.#http)
       .then(oauth.processRevocationResponse)
       .catch((error: unknown) => Promise.reject(this.#explain(error)));
   }

@@ -23,8 +23,8 @@ async function setUpApplication() {
     const code = new URLSearchParams(await authorize(address(), "dev")).get("code");
     return (changes = {}) => token({ grant_type: "authorization_code", code, code_verifier: VERIFIER, ...changes });
   }
-  const statusWith = async ({ access_token }) =>
-    (await fetch(`${gitlab.url}/api/v4/user`, { headers: { authorization: `Bearer ${access_token}` } })).status;
+  const statusWith = async ({ access_token }, headers: object = { authorization: `Bearer ${access_token}` }) =>
+    (await fetch(`${gitlab.url}/api/v4/user`, { headers: { ...headers } })).status;
   return { address, token, newCode, statusWith };
 }
 
@@ -51,6 +51,7 @@ test("a refresh token works once, ends its access token, and outlasts it", async
   const first = await (await newCode())();
   const second = await refresh(first);
   expect([await statusWith(first), await statusWith(second)]).toEqual([401, 200]);
+  expect(await statusWith(second, { "private-token": second.access_token })).toBe(401);
   expect(await refresh(first)).toMatchObject({ status: 400, error: "invalid_grant" });
   useClock()(2 * HOUR_MS);
   expect([await statusWith(second), await statusWith(await refresh(second))]).toEqual([401, 200]);

@@ -78,14 +78,14 @@ export class OAuthProvider {
     };
   }
 
-  /** Answers `POST /oauth/revoke`. An unknown token is no error. */
+  /** Answers `POST /oauth/revoke`. An unknown token is no error. As in an older Doorkeeper, an expired one stays. */
   revoke(given: Given): void {
     const application = this.#client(given);
     const token = this.tokens.find(({ access, refresh }) => given.token === access || given.token === refresh);
     if (!application || (token && token.application !== application)) {
       throw new Refusal(403, { error: "unauthorized_client", error_description: "You may not revoke this token." });
     }
-    if (token) token.revoked = true;
+    if (token && this.accessible(token.access)) token.revoked = true;
   }
 
   #redeem(given: Given): Authorization {

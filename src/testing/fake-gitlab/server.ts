@@ -34,7 +34,8 @@ export async function listen(state: State, requests: RecordedRequest[], faults: 
   const answer = async (request: Request, outgoing: ServerResponse): Promise<Response> => {
     const { pathname, searchParams } = new URL(request.url);
     const token = tokenOf(request.headers) ?? searchParams.get("private_token") ?? undefined;
-    const issued = state.oauth.accessible(token);
+    // GitLab looks for an OAuth token only in this header, and never takes a private token for one.
+    const issued = request.headers.has("Authorization") ? state.oauth.accessible(token) : undefined;
     const user = issued?.user ?? state.users.find((candidate) => candidate.token === token);
     const params = await readParams(request);
     const headers = Object.fromEntries(request.headers);
