@@ -10,17 +10,23 @@ export interface Sharing {
   selfApproval: boolean;
 }
 
-/** Each setting comes from the place itself, or else from the nearest group above it that has the setting. */
+/**
+ * Each setting comes from the place itself, or else from the nearest group above it that has the setting. A place that
+ * names its readers is not opened any wider by approvers that it inherits.
+ */
 export function sharingIn({ groups, projects }: Pick<Config, "groups" | "projects">, path: string): Sharing {
   const parts = path.toLowerCase().split("/");
   const upwards = parts.map((_, index) => groups.get(parts.slice(0, parts.length - index).join("/")));
   const places = [projects.get(parts.join("/")), ...upwards];
-  const nearest = <Key extends "session_readers" | "session_approvers" | "session_self_approval">(key: Key) =>
-    places.find((place) => place?.[key] !== undefined)?.[key];
-  const approvers = nearest("session_approvers") ?? Infinity;
+  const nearest = (key: "session_readers" | "session_approvers" | "session_self_approval"): number =>
+    places.findIndex((place) => place?.[key] !== undefined);
+  const [readersAt, approversAt] = [nearest("session_readers"), nearest("session_approvers")];
+  const readers = places[readersAt]?.session_readers ?? Infinity;
+  const named = places[approversAt]?.session_approvers ?? Infinity;
+  const approvers = readersAt >= 0 && readersAt < approversAt ? Math.max(named, readers) : named;
   return {
-    readers: Math.min(nearest("session_readers") ?? Infinity, approvers),
+    readers: Math.min(readers, approvers),
     approvers,
-    selfApproval: nearest("session_self_approval") ?? true,
+    selfApproval: places[nearest("session_self_approval")]?.session_self_approval ?? true,
   };
 }

@@ -19,6 +19,7 @@ import { openStore } from "../store/index.js";
 import { temporalExecutable } from "../temporal/executable.js";
 import { openTemporal, type TemporalTarget } from "../temporal/index.js";
 import { loadTools } from "../tools/plugins.js";
+import { checkNames, namesIn } from "./diagnose-names.js";
 import { checkImages, checkLimits, checkNetwork, checkSandbox, isConfined } from "./diagnose-sandbox.js";
 import { checkSignIn } from "./diagnose-sign-in.js";
 import { checkNotifications, checkTriggers } from "./diagnose-triggers.js";
@@ -67,6 +68,11 @@ const CHECKS: Readonly<Record<string, Check>> = {
     run: checkSignIn,
     applies: async ({ env }) => Boolean(env.DUET_OAUTH_CLIENT_ID),
     fix: () => "Copy the Application ID and the Secret from the application's page in GitLab.",
+  },
+  Names: {
+    run: checkNames,
+    applies: async (config) => namesIn(config).length > 0,
+    fix: () => "Check GITLAB_URL and GITLAB_TOKEN.",
   },
   Sandbox: { run: checkSandbox, fix: () => "Install bubblewrap." },
   Plugins: { run: checkPlugins, fix: () => "Correct the plugin, or take it out of `plugins` in duet.yml." },

@@ -79,7 +79,10 @@ export class Seen {
     if (restricted)
       this.#add({ place: restricted === "nowhere" ? undefined : placeOf(this.home), role: ROLES.developer });
     // A result has no duration if no tool ran for it, as when the call was rejected or the engine answered it.
-    if (result.ms !== undefined) this.#addReads(tool, result.details);
+    if (result.ms === undefined) return;
+    this.#addReads(tool, result.details);
+    // A tool that fails does not say what it has read, and its error may quote that. Other places are `reached`.
+    if (!result.ok) this.#add({ place: placeOf(this.home), role: ROLES.reporter });
   }
 
   #addReads(tool: string, details: ToolDetails | undefined): void {

@@ -115,8 +115,8 @@ function isAuthors({ user }: TriggerRun, { actor }: NoteEvent): boolean {
 function onlyOwner({ services }: TriggerContext, { project }: NoteEvent, right: Right): string {
   const who = right === "stop" ? "the person who asked, or a Maintainer," : "the person whom the session runs for";
   const { approvers } = sharingIn(services.config, project.path);
-  const others = ` So can someone with the ${roleName(approvers)} role or higher, if they may read all that it has read.`;
-  return `Only ${who} can ${right} it.${approvers <= ROLES.owner ? others : ""}`;
+  const others = `, or someone with the ${roleName(approvers)} role or higher who may read all that it has read`;
+  return `Only ${who} can ${right} it${approvers <= ROLES.owner ? others : ""}.`;
 }
 
 /**

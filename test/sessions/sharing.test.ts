@@ -2,6 +2,7 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { z } from "zod";
+import { checkNames } from "../../src/api/diagnose-names.js";
 import { defineTool } from "../../src/worker.js";
 import { wire } from "../server/wire.js";
 import { runCli } from "../support/cli.js";
@@ -53,7 +54,7 @@ beforeAll(async () => {
       groups: { acme: { session_readers: "guest", session_approvers: "Maintainer" } },
       projects: {
         "acme/app": { session_self_approval: false },
-        "acme/closed": { session_readers: "nobody", session_approvers: "nobody" },
+        "acme/closed": { session_readers: "nobody" },
       },
       triggers: [
         { flow: 1, events: ["mention"], groups: ["acme"] },
@@ -140,6 +141,14 @@ describe("who may read a session", () => {
     expect(await readersOf(id)).toBe(expected);
   });
 
+  test("a GitLab tool's error counts as a read of the session's project, which it may quote", async () => {
+    const { id } = await run([issue(11, 99)]);
+    expect([await team.results(id), await readersOf(id)]).toEqual([
+      [expect.stringContaining("404")],
+      "peer insider boss",
+    ]);
+  });
+
   test("a child, a fork and a restart are as private as what they come from", async () => {
     const parent = await run([issue(13), startFlow(3, "About the payroll")], { child: [retitle("x")] });
     const dev = await as("dev");
@@ -181,6 +190,17 @@ describe("who may read a session", () => {
     }
     expect([paged, all.length > 4]).toEqual([all, true]);
     expect(await (await as("dev")).list({ shared: true })).toEqual([]);
+  });
+});
+
+test("the doctor names the places and users whose settings have no effect", async () => {
+  const { config } = team.client;
+  expect(await checkNames(config)).toMatchObject({ status: "ok" });
+  const projects = new Map([...config.projects, ["acme/closd", config.projects.get("acme/closed")]]);
+  const quotas = [{ per: "user", only: ["peer", "pear"], except: [] }];
+  expect(await checkNames({ ...config, projects, quotas } as never)).toMatchObject({
+    status: "warning",
+    detail: "projects: there is no project acme/closd; quotas: there is no user pear",
   });
 });
 
@@ -275,7 +295,7 @@ describe("where the starter may not approve", () => {
     const command = (user: string, ...args: string[]) =>
       runCli(["sessions", ...args, "--server", team.url], { env: { DUET_TOKEN: tokenOf(user) } });
     const shown = await command("peer", "show", id);
-    expect([/Go on\?/.test(shown.stdout), /Answer it/.test(shown.stdout)]).toEqual([true, false]);
+    expect(shown.stdout).toMatch(/Go on\?\n\nIt waits for somebody else\.\n$/);
     await command("boss", "approve", id);
     expect(await team.client.sessions.wait(Number(id), { until: "end" })).toMatchObject({ status: "finished" });
     expect(await team.client.catalog.audit({ sessionId: Number(id) })).toMatchObject([{ user: "boss" }]);
@@ -309,7 +329,7 @@ describe("where the starter may not approve", () => {
     await thread.reply("dev", "approve");
     expect(await thread.hears(3)).toEqual(second.message);
     await thread.reply("peer", "approve");
-    expect(await thread.hears(4)).toMatch(/^Only the person .* So can someone with the Maintainer role/);
+    expect(await thread.hears(4)).toMatch(/^Only the person .*, or someone with the Maintainer role/);
     await thread.reply("boss", "stop");
     await thread.shows("was stopped");
     await thread.reply("boss", "retry");

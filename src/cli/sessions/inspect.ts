@@ -1,4 +1,4 @@
-import { givenInputs, goalHeading, rejectionText } from "../../api/reading.js";
+import { givenInputs, goalHeading, isForCaller, rejectionText } from "../../api/reading.js";
 import type { Entry, RemoteSessions, SessionDetail, Spend } from "../../client.js";
 import { ENDED } from "../../core/protocol.js";
 import { cachedShare, costText } from "../../core/usage.js";
@@ -44,6 +44,7 @@ export function show(id: string, options: AccountOptions & { full?: boolean }): 
       );
       const ways = waysToAnswer(session, options).map((command) => [command]);
       if (ways.length > 0) section("Answer it with", table(ways, "  "));
+      if (!session.requests.every((request) => isForCaller(session, request))) print("\nIt waits for somebody else.");
     }
   });
 }
