@@ -30,7 +30,8 @@ export class UsageReports {
     const { user, services } = this.caller;
     const { since, until } = timeRange(range);
     // An admin may name a place that has been renamed or deleted since it spent.
-    const container = path === undefined || user.admin ? undefined : await this.#place(path);
+    const isOnRecord = path !== undefined && user.admin && (await this.#hasSpent(path));
+    const container = path === undefined || isOnRecord ? undefined : await this.#place(path);
     const seesOthers = user.admin || (container && (await this.#hasRole(container, ROLES.maintainer)));
     const onlyUser = seesOthers ? undefined : user.username;
     const days = await services.store.spending.byDay(by, {
@@ -74,16 +75,25 @@ export class UsageReports {
     return (await standingsOf(services, spenders)).sort((a, b) => b.used / b.limit - a.used / a.limit);
   }
 
-  async #find(path: string): Promise<Container | undefined> {
+  async #hasSpent(within: string): Promise<boolean> {
+    const ever = { since: 0, until: Date.now() + HOUR_MS, within };
+    return (await this.caller.services.store.spending.spenders(ever)).length > 0;
+  }
+
+  async #listed(path: string): Promise<Container | undefined> {
     const { directory } = this.caller.services.access;
-    const listed = (await directory.project(path)) ?? (await directory.group(path));
+    return (await directory.project(path)) ?? directory.group(path);
+  }
+
+  async #find(path: string): Promise<Container | undefined> {
+    const listed = await this.#listed(path);
     if (listed || !this.caller.user.admin) return listed;
     // The local owner's sessions may run in a place that no directory lists.
     return { kind: path.includes("/") ? "project" : "group", id: 0, path, public: false };
   }
 
   async #place(path: string): Promise<Container> {
-    const container = await this.#find(path);
+    const container = await this.#listed(path);
     if (container && (container.public || (await this.#hasRole(container, ROLES.guest)))) return container;
     const { username } = this.caller.user;
     throw new DuetError("project_not_found", `There is no project or group "${path}" that ${username} can see.`);
@@ -112,7 +122,8 @@ function timeRange({ since = "7d", until }: UsageQuery): { since: number; until:
       `\`since\` must be a duration such as 7d or a day such as 2026-03-01, not "${since}".`,
     );
   }
-  if (until === undefined) return { since: from, until: Math.max(from, hourOf(now) + HOUR_MS) };
+  if (until === undefined && from > now) throw new DuetError("usage", `\`since\` (${since}) is after today, in UTC.`);
+  if (until === undefined) return { since: from, until: hourOf(now) + HOUR_MS };
   const last = midnightOf(until);
   if (last === undefined) throw new DuetError("usage", `\`until\` must be a day such as 2026-03-31, not "${until}".`);
   if (last + DAY_MS <= from) throw new DuetError("usage", `\`until\` (${until}) is before \`since\` (${since}).`);

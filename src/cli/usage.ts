@@ -28,7 +28,7 @@ export function usage(options: UsageOptions): Promise<void> {
     const quotas = await account.usage.quotas({ container, everyone: true });
     if (options.json) return printJson({ ...report, quotas });
     const whose = report.onlyUser ? `, in the sessions of ${report.onlyUser} only` : "";
-    const span = `from ${utcTime(report.since)} to ${until ? utcTime(report.until) : "now"}${whose}`;
+    const span = `${container ? `in ${container} ` : ""}from ${utcTime(report.since)} to ${until ? utcTime(report.until) : "now"}${whose}`;
     if (report.rows.length === 0) say(`No model was called ${span}.`);
     else
       print(

@@ -15,6 +15,23 @@ export const quotaSetting = z
     only: z.array(fullPath).min(1).optional(),
     except: z.array(fullPath).default([]),
   })
-  .refine(({ tokens, cost }) => tokens !== undefined || cost !== undefined, "needs `tokens` or `cost`");
+  .refine(({ tokens, cost }) => tokens !== undefined || cost !== undefined, "needs `tokens` or `cost`")
+  // A name of the wrong kind would match nothing, and so leave its holder without the quota, or without the exception.
+  .superRefine(({ per, only, except }, context) => {
+    for (const [key, names = []] of Object.entries({ only, except })) {
+      for (const [index, name] of names.entries()) {
+        const wanted = misfit(per, name, key === "except" && !only);
+        if (wanted) context.addIssue({ code: "custom", path: [key, index], message: `must be ${wanted}` });
+      }
+    }
+  });
+
+/** What the name should have been, if it cannot be that of a holder of the quota. */
+function misfit(per: (typeof QUOTA_HOLDERS)[number], name: string, isTopLevel: boolean): string | undefined {
+  const isNested = name.includes("/");
+  if (per === "user") return isNested ? "a username, since the quota is per user" : undefined;
+  if (per === "project") return isNested ? undefined : "a project's full path, since the quota is per project";
+  return isNested && isTopLevel ? "a top-level group, since only those have this quota" : undefined;
+}
 
 export type QuotaSetting = z.output<typeof quotaSetting>;

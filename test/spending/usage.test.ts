@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { connect } from "../../src/client.js";
+import { loadConfig } from "../../src/config/index.js";
 import { periodAround } from "../../src/core/quotas.js";
 import { DAY_MS, dayOf, usageCsv } from "../../src/core/spending.js";
 import { listen } from "../../src/server/index.js";
 import { runCli } from "../support/cli.js";
 import { useClock } from "../support/clock.js";
-import { writeFiles } from "../support/files.js";
+import { tempDir, writeFiles } from "../support/files.js";
 import { agent, definition, flowItem } from "../support/flows.js";
 import { startServer, type TestServer, tokenOf } from "../support/server.js";
 import { startTeam } from "../triggers/support.js";
@@ -56,7 +57,7 @@ describe("usage", () => {
     expect(await calls(maintainer)).toEqual({ maintainer: 1 });
     expect(await calls(maintainer, { container: "ACME/App" })).toEqual({ developer: 4, maintainer: 1 });
     expect(await calls(server.client, { container: "acme" })).toEqual({ developer: 4, maintainer: 1 });
-    expect(await calls(server.client, { container: "acme/ap" })).toEqual({});
+    await expect(calls(server.client, { container: "acme/ap" })).rejects.toMatchObject({ code: "project_not_found" });
     expect(await calls(outsider)).toEqual({});
     await expect(calls(outsider, { container: "acme/app" })).rejects.toMatchObject({ code: "project_not_found" });
   });
@@ -64,6 +65,7 @@ describe("usage", () => {
   test.each([
     [{ since: "7" }, "a duration such as 7d"],
     [{ since: "2026-02-30" }, "a day such as"],
+    [{ since: "2999-01-01" }, "after today"],
     [{ until: "yesterday" }, "a day such as"],
     [{ since: "2026-03-02", until: "2026-03-01" }, "is before"],
   ])("refuses %o", (query, message) => expect(server.client.usage.report(query)).rejects.toThrow(message));
@@ -104,6 +106,15 @@ test.each([
   ["month", "2026-12-31T12:00:00Z", "2026-12-01", "2027-01-01"],
 ] as const)("the %s around %s", (period, at, since, until) => {
   expect(periodAround(period, Date.parse(at))).toEqual({ since: Date.parse(since), until: Date.parse(until) });
+});
+
+test.each([
+  ["per: user, only: [acme/app]", /duet\.yml:1:\d+.*must be a username/],
+  ["per: project, only: [acme]", /must be a project's full path/],
+  ["per: group, except: [acme/sandbox]", /must be a top-level group/],
+])("a quota with %s, which could never match, is refused", async (names, message) => {
+  const dir = tempDir({ "duet.yml": `quotas: [{ period: day, tokens: 1, ${names} }]` });
+  await expect(loadConfig({ config: `${dir}/duet.yml`, env: {} })).rejects.toThrow(message);
 });
 
 test("a quota counts what was spent before it was set, warns, refuses, and lets a retry through once raised", async () => {
