@@ -4,8 +4,8 @@ import { agentItem } from "../support/flows.js";
 export const CALLERS = ["owner", "reader", "approver", "outsider", "admin"];
 
 /**
- * One outcome for each of `CALLERS`: a refusal's status, `ok`, or `empty` for a list that leaves the session out. `on`
- * is for a project that shares its sessions, and `off` for one that does not.
+ * One outcome for each of `CALLERS`: a refusal's status, `ok`, or `empty` for a list that leaves out what is the
+ * owner's. `on` is for a project that shares its sessions, and `off` for one that does not.
  */
 type Outcomes = { on: string; off: string };
 
@@ -22,6 +22,9 @@ const ANYONE = always("ok ok ok ok ok");
 const MEMBERS = always("ok ok ok 404 ok");
 /** The approver is the only Maintainer. */
 const MAINTAINERS = always("403 403 ok 404 ok");
+const OWNERS_LIST = always("ok empty empty empty ok");
+const MEMBERS_LIST = always("ok ok ok empty ok");
+const MAINTAINERS_LIST = always("ok empty ok 404 ok");
 const ADMINS = always("403 403 403 403 ok");
 
 export interface Target {
@@ -39,11 +42,15 @@ interface Row {
   outcomes: Outcomes;
   /** The parameters. An `:id` in the path is the session's by default. */
   params?(target: Target): object | Promise<object>;
+  /** For a list, what it has unless it is `empty`. Default: the session's goal. */
+  has?(target: Target): string;
   /** `stopped` is the same session, stopped. The other two are new ones that have not been launched, and are used once. */
   session?: "stopped" | "new" | "new and stopped";
 }
 
 const start = ({ project }: Target) => ({ project_id: project, workflow_definition: "chat", goal: "Hello" });
+
+const inProject = ({ project }: Target) => ({ container: project });
 
 const ofEvaluation = async ({ evaluation }: Target) => ({ id: await evaluation() });
 
@@ -70,10 +77,13 @@ export const ROWS: Record<string, Row> = {
   getUser: { outcomes: ANYONE },
   signInBrowser: { outcomes: ANYONE },
   signOutBrowser: { outcomes: ANYONE },
-  getUsage: { outcomes: ANYONE },
-  getUsageCsv: { outcomes: ANYONE },
-  listQuotas: { outcomes: ANYONE },
-  listProjects: { outcomes: ANYONE },
+  getUsage: { outcomes: OWNERS_LIST, has: () => '"name":"owner"' },
+  "getUsage: of a project": { outcomes: MAINTAINERS_LIST, params: inProject, has: () => '"name":"owner"' },
+  getUsageCsv: { outcomes: OWNERS_LIST, has: () => ',"owner",' },
+  "getUsageCsv: of a project": { outcomes: MAINTAINERS_LIST, params: inProject, has: () => ',"owner",' },
+  listQuotas: { outcomes: OWNERS_LIST, params: () => ({ everyone: true }), has: () => '"name":"owner"' },
+  "listQuotas: of a project": { outcomes: MEMBERS_LIST, params: inProject, has: ({ project }) => project },
+  listProjects: { outcomes: MEMBERS_LIST, has: ({ project }) => project },
   listAuditEvents: { outcomes: ADMINS },
 
   startSession: { outcomes: MEMBERS, params: ({ project }) => ({ project, run: { agent: "chat" }, goal: "Hello" }) },
@@ -83,6 +93,7 @@ export const ROWS: Record<string, Row> = {
     outcomes: { on: "ok empty ok empty ok", off: LISTS.off },
     params: () => ({ waiting: true, may: "answer", limit: 1000 }),
   },
+  "listSessions: by search": { outcomes: LISTS, params: () => ({ search: "private GOAL", limit: 1000 }) },
   findSession: { outcomes: READS, params: ({ workflowId }) => ({ workflowId }) },
   pruneSessions: { outcomes: ADMINS, params: () => ({ olderThanMs: 1e9 }) },
   getSession: { outcomes: READS },
@@ -97,12 +108,16 @@ export const ROWS: Record<string, Row> = {
   forkSession: { outcomes: COPIES, params: () => ({ at: 1 }) },
 
   startEvaluation: { outcomes: READS, params: ({ id }) => ({ sessions: [id] }) },
-  listEvaluations: { outcomes: ANYONE },
+  listEvaluations: {
+    outcomes: OWNERS_LIST,
+    params: ({ evaluation }) => evaluation().then(() => ({})),
+    has: () => '"user":"owner"',
+  },
   getEvaluation: { outcomes: OWN, params: ofEvaluation },
   getEvaluationReport: { outcomes: OWN, params: ofEvaluation },
   stopEvaluation: { outcomes: OWN, params: ofEvaluation },
 
-  listItems: { outcomes: ANYONE },
+  listItems: { outcomes: MEMBERS_LIST, has: () => "Flow 1" },
   listOutdated: { outcomes: ANYONE },
   listFoundational: { outcomes: ANYONE },
   publishItem: {
@@ -132,3 +147,17 @@ export const ROWS: Record<string, Row> = {
     params: () => ({ shared: true, first: 100 }),
   },
 };
+
+/**
+ * All else that the server mounts, beside the pages. The MCP endpoint's tools are in `ROWS`, and the webhook's comments
+ * in `test/sessions/sharing.test.ts`. The rest neither show nor change a session.
+ */
+export const WITHOUT_ROW = [
+  "GET /-/readiness",
+  "ALL /*",
+  "POST /webhooks/gitlab",
+  "POST /sign-in/ways",
+  "POST /sign-in/begin",
+  "POST /sign-in/finish",
+  "ALL /api/v4/mcp",
+];

@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { ROUTES } from "../../src/server/app.js";
+import { createApp, ROUTES } from "../../src/server/app.js";
 import { TOOL_NAMES } from "../../src/server/mcp/calls.js";
+import { pages } from "../../src/server/pages.js";
 import { agent, agentItem, definition, flowItem, human, yaml } from "../support/flows.js";
 import { startServer, type TestServer, tokenOf } from "../support/server.js";
-import { CALLERS, ROWS, type Target } from "./rights-rows.js";
+import { CALLERS, ROWS, type Target, WITHOUT_ROW } from "./rights-rows.js";
 import { wire } from "./wire.js";
 
 const SHARING = ["on", "off"] as const;
@@ -29,6 +30,7 @@ beforeAll(async () => {
     users: Object.fromEntries(CALLERS.map((name) => [name, { token_env: name, admin: name === "admin" }])),
     groups: { acme: { members: { owner: "developer", reader: "developer", approver: "maintainer" } } },
     projects: { "acme/on": { session_readers: "developer", session_approvers: "maintainer" }, "acme/off": {} },
+    quotas: ["user", "project"].map((per) => ({ per, period: "month", tokens: 1e9 })),
     limits: { starts_per_minute: 1000 },
   };
   const placement = { project: "acme/on", visibility: "restricted", enabled_in: ["acme"] };
@@ -102,6 +104,9 @@ async function stateOf({ id }: Target) {
 test("every route and MCP tool has a row in rights-rows.ts", () => {
   const named = new Set(Object.keys(ROWS).map((key) => key.split(":")[0]));
   expect([...named].sort()).toEqual([...ROUTES.map(({ name }) => name), ...TOOL_NAMES].sort());
+  const declared = [...ROUTES, ...pages().routes].map(({ method, path }) => `${method} ${path}`);
+  const mounted = createApp(server.client, "127.0.0.1").routes.map(({ method, path }) => `${method} ${path}`);
+  expect([...new Set(mounted)].filter((one) => !declared.includes(one))).toEqual(WITHOUT_ROW);
 });
 
 test.each(Object.entries(ROWS))("%s", async (key, row) => {
@@ -115,7 +120,8 @@ test.each(Object.entries(ROWS))("%s", async (key, row) => {
       const before = await stateOf(target);
       const [status, text] = await send(key.split(":")[0], user, target, params);
       const isList = row.outcomes.off.includes("empty");
-      found[sharing].push(status >= 400 ? status : isList && !text.includes(goalIn(project)) ? "empty" : "ok");
+      const sought = row.has?.(target) ?? goalIn(project);
+      found[sharing].push(status >= 400 ? status : isList && !text.includes(sought) ? "empty" : "ok");
 
       if (expected !== "ok") expect(await stateOf(target), `what ${user} changed`).toEqual(before);
       if (user === "outsider") expect(text).not.toMatch(/Private (goal|words)|Flow 1/);
