@@ -21,6 +21,7 @@ export function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined && issue.code !== "custom") return "is missing";
   switch (issue.code) {
     case "invalid_type":
+      if (isQuoted(issue.input, issue.expected)) return `must be ${kindName(issue.expected)}. Remove its quotes`;
       return `must be ${kindName(issue.expected)}, not ${describe(issue.input)}`;
     case "invalid_value":
       return cannotBe(issue.input, issue.values);
@@ -45,6 +46,13 @@ export function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
     default:
       return undefined;
   }
+}
+
+/** Whether the value is text that would be of the expected type without its quotes. */
+function isQuoted(given: unknown, expected: string): boolean {
+  if (typeof given !== "string") return false;
+  if (expected === "boolean") return /^(true|false)$/.test(given);
+  return expected === "number" && /^-?\d+(\.\d+)?$/.test(given);
 }
 
 export function cannotBe(given: unknown, values: readonly unknown[]): string {

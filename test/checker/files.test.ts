@@ -266,6 +266,7 @@ describe("readYamlFile", () => {
 
   it.each([
     ["\nprot: 1", "f.yml:2:1: `prot` is not a known key. Did you mean `port`?"],
+    ['port: "80"', "f.yml:1:7: `port` must be a number. Remove its quotes."],
     ["port: many", "f.yml:1:7: `port` must be a number, not `many`."],
     ["model:\n  id: [x]", "f.yml:2:3: `model.id` must be text, not a list."],
     ["port: 1\nport: 2", "f.yml:2:1: `port` is already set on line 1."],
