@@ -4,6 +4,7 @@ import { type Container, LOCAL_OWNER, type User } from "../core/directory.js";
 import { TASK_QUEUE } from "../core/protocol.js";
 import type { Door } from "../core/session.js";
 import { type Token, usingToken } from "../core/token.js";
+import { inTime } from "../sessions/deadline.js";
 import { workerLease } from "../sessions/presence.js";
 import { withConfig } from "../sessions/services.js";
 import type { McpRecordKind, McpRecords } from "../store/mcp-records.js";
@@ -134,9 +135,7 @@ export class Duet extends Account {
   async ping(): Promise<void> {
     const { temporal, services } = this.backend;
     const { namespace } = temporal.options;
-    await temporal.withDeadline(Date.now() + PING_TIMEOUT_MS, () =>
-      temporal.workflowService.describeNamespace({ namespace }),
-    );
+    await inTime(temporal, PING_TIMEOUT_MS, () => temporal.workflowService.describeNamespace({ namespace }));
     await services.store.sessions.list({ limit: 1 });
   }
 }

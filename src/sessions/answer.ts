@@ -6,6 +6,7 @@ import { DuetError, relayed } from "../errors.js";
 import type { Store } from "../store/index.js";
 import type { ApprovalPayload, InputPayload } from "../workflows/payloads.js";
 import { accepted, matchApproval, matchInput } from "../workflows/requests.js";
+import { inTime } from "./deadline.js";
 import { reconcile } from "./liveness.js";
 import { unlessNotFound } from "./workflow.js";
 
@@ -49,9 +50,7 @@ export async function tellWorkflow(
   // The session is read after the answers were stored. A workflow that a later retry starts finds them by itself.
   const session = await store.sessions.get(sessionId);
   const handle = temporal.workflow.getHandle(session.workflowId);
-  await temporal
-    .withDeadline(Date.now() + SEND_TIMEOUT_MS, () => handle.signal(ANSWERED_SIGNAL, { requestIds }))
-    .catch(unlessNotFound);
+  await inTime(temporal, SEND_TIMEOUT_MS, () => handle.signal(ANSWERED_SIGNAL, { requestIds })).catch(unlessNotFound);
   await store.answers.markSent(session, requestIds);
 }
 

@@ -1,4 +1,4 @@
-import type { Client } from "@temporalio/client";
+import { type Client, isGrpcServiceError } from "@temporalio/client";
 import {
   type ChildStart,
   SEARCH_ATTRIBUTES,
@@ -7,10 +7,13 @@ import {
   type SessionInput,
 } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
+import { inTime } from "./deadline.js";
 import { titleOf } from "./links.js";
 
 const ASK_EVERY_MS = 60_000;
 const ASK_TIMEOUT_MS = 2000;
+/** The gRPC statuses with which Temporal refuses a query for good. Any other failure may pass. */
+const REFUSALS = { invalidArgument: 3, permissionDenied: 7, unimplemented: 12 };
 
 /** The input of a stored session's workflow. */
 export function inputOf(session: Session): SessionInput {
@@ -46,15 +49,19 @@ function nameOf({ subject }: Session): string {
   return subject.from === "foundational" ? subject.reference : subject.name.slice(0, 255).toWellFormed();
 }
 
-const lastAsked = new WeakMap<Client, { at: number; names: Promise<SearchAttribute[]> }>();
+const lastAsked = new WeakMap<Client, { at: number; names: Promise<SearchAttribute[] | undefined> }>();
 
-function registeredIn(temporal: Client): Promise<SearchAttribute[]> {
+/** If Temporal does not answer, its last answer stands. If it never has, the next session asks again. */
+async function registeredIn(temporal: Client): Promise<SearchAttribute[]> {
   let asked = lastAsked.get(temporal);
   if (!asked || Date.now() - asked.at > ASK_EVERY_MS) {
-    asked = { at: Date.now(), names: askFor(temporal) };
+    const earlier = asked?.names;
+    asked = { at: Date.now(), names: askFor(temporal).catch(() => earlier) };
     lastAsked.set(temporal, asked);
   }
-  return asked.names;
+  const names = await asked.names;
+  if (!names) lastAsked.delete(temporal);
+  return names ?? [];
 }
 
 /**
@@ -62,8 +69,13 @@ function registeredIn(temporal: Client): Promise<SearchAttribute[]> {
  * none, and is refused if it names an attribute that is not registered.
  */
 async function askFor(temporal: Client): Promise<SearchAttribute[]> {
-  const answers = await temporal.withDeadline(Date.now() + ASK_TIMEOUT_MS, () =>
-    Promise.allSettled(SEARCH_ATTRIBUTES.map((name) => temporal.workflow.count(`${name} = "?"`))),
+  const counts = await inTime(temporal, ASK_TIMEOUT_MS, () =>
+    Promise.all(SEARCH_ATTRIBUTES.map((name) => temporal.workflow.count(`${name} = "?"`).catch(unlessRefused))),
   );
-  return SEARCH_ATTRIBUTES.filter((_, index) => answers[index]?.status === "fulfilled");
+  return SEARCH_ATTRIBUTES.filter((_, index) => counts[index] !== undefined);
+}
+
+function unlessRefused(error: Error): undefined {
+  if (isGrpcServiceError(error.cause) && Object.values(REFUSALS).includes(error.cause.code)) return undefined;
+  throw error;
 }

@@ -4,6 +4,7 @@ import { ENDED, TASK_QUEUE } from "../core/protocol.js";
 import { OPEN, type Session } from "../core/session.js";
 import { SWEEP_SIGNAL, SWEEP_WORKFLOW } from "../core/sweep-protocol.js";
 import type { Store } from "../store/index.js";
+import { inTime } from "./deadline.js";
 import { workerLease } from "./presence.js";
 import { sendStops } from "./stop.js";
 import { unsavedEnding } from "./unsaved-ending.js";
@@ -110,7 +111,7 @@ export async function requestSweep(
 
 /** Starts the task queue's sweep workflow if it is not running, and has it sweep now. */
 export async function wakeSweep(temporal: Client, taskQueue: string, sessionIds: number[]): Promise<void> {
-  await temporal.withDeadline(Date.now() + REQUEST_TIMEOUT_MS, () =>
+  await inTime(temporal, REQUEST_TIMEOUT_MS, () =>
     temporal.workflow.signalWithStart(SWEEP_WORKFLOW, {
       workflowId: `${taskQueue}-sweep`,
       taskQueue,

@@ -1,6 +1,7 @@
 import type { Client } from "@temporalio/client";
 import type { Session } from "../core/session.js";
 import type { Store } from "../store/index.js";
+import { inTime } from "./deadline.js";
 import { signalWorkflow } from "./workflow.js";
 
 const SEND_TIMEOUT_MS = 2000;
@@ -26,7 +27,7 @@ export async function stopSession(
  */
 export async function sendStops(store: Store, temporal: Client): Promise<void> {
   const sending = (await store.stops.unsent(STOPS_AT_ONCE)).map(async (stop) => {
-    await temporal.withDeadline(Date.now() + SEND_TIMEOUT_MS, () => signalWorkflow(store, temporal, stop, "stop", {}));
+    await inTime(temporal, SEND_TIMEOUT_MS, () => signalWorkflow(store, temporal, stop, "stop", {}));
     await store.stops.markSent(stop);
   });
   await Promise.allSettled(sending);

@@ -1,4 +1,5 @@
 import type { Config } from "../config/index.js";
+import type { Status } from "../core/protocol.js";
 import { OPEN, type Session } from "../core/session.js";
 import { DuetError } from "../errors.js";
 import type { Store } from "../store/index.js";
@@ -26,8 +27,11 @@ export function describePlace(place: TemporalPlace): string {
 
 /** The newest open sessions that should have a workflow. */
 export async function begunSessions(store: Store): Promise<Session[]> {
-  const open = await store.sessions.list({ statuses: OPEN, withEvaluations: true, limit: SAMPLE });
-  return open.filter(({ status, deferred }) => status !== "created" || !deferred);
+  const newest = (statuses: readonly Status[]): Promise<Session[]> =>
+    store.sessions.list({ statuses, withEvaluations: true, limit: SAMPLE });
+  // Sessions that wait for their first turn pile up, and must not crowd the others out of the sample.
+  const [begun, created] = await Promise.all([newest(OPEN.filter((one) => one !== "created")), newest(["created"])]);
+  return [...begun, ...created.filter(({ deferred }) => !deferred)];
 }
 
 /** For a reader that would use the embedded server, which is not running. Throws if the sessions run in a cluster. */

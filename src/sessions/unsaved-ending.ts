@@ -3,6 +3,7 @@ import { ApplicationFailure, CancelledFailure, TimeoutFailure } from "@temporali
 import { ENDED, type Ending } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
 import type { Store } from "../store/index.js";
+import { inTime } from "./deadline.js";
 import { isHome } from "./temporal-home.js";
 import { isRunning, latestRun, unlessNotFound } from "./workflow.js";
 
@@ -38,7 +39,7 @@ export function unsavedEnding(
     if (!((await isHome(store, temporal)) ?? assumeHome)) return undefined;
     return neverBegan ? NEVER_STARTED : stopped("workflow_missing", "Temporal no longer has the session's workflow.");
   };
-  return temporal.withDeadline(Date.now() + LOOK_TIMEOUT_MS, look).catch(() => undefined);
+  return inTime(temporal, LOOK_TIMEOUT_MS, look).catch(() => undefined);
 }
 
 /** How the closed workflow that a run belongs to has ended. There is no answer if Temporal does not have the run. */

@@ -1,8 +1,10 @@
 // Stops, cancellations, terminations and retries, as they reach a session's workflow and its descendants.
+
 import { join } from "node:path";
 import type { Client } from "@temporalio/client";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../../src/client.js";
+import { inTime } from "../../src/sessions/deadline.js";
 import { openStore, type Store } from "../../src/store/index.js";
 import { runCli } from "../support/cli.js";
 import { type Agents, acceptanceCopy, startDuet, type TestDuet } from "../support/duet.js";
@@ -166,10 +168,7 @@ test("with Temporal away, a stop ends the turn, and closes the workflow when Tem
   const direct = await temporalEnv();
   const [line, outside] = [await temporalLine(direct), temporalClient(direct)];
   const own = await startDuet({ dir: acceptanceCopy(CATALOG), env: line.env });
-  onTestFinished(async () => {
-    await Promise.all([own.stop(), outside.connection.close()]);
-    line.cut();
-  });
+  onTestFinished(async () => void (await Promise.all([own.stop(), outside.connection.close()])));
   const { sessions } = own.client;
   const waiting = await sessions.wait((await start(ASKING, { child: ["Draft."] }, own)).id);
   const step = { call: { todo_write: { todos: [] } }, delay: "100ms", repeat: "forever" } as const;
@@ -181,10 +180,16 @@ test("with Temporal away, a stop ends the turn, and closes the workflow when Tem
   expect((await sessions.stop(busy.id)).status).toBe("stopped");
   const [entries, calls] = [await sessions.entries(busy.id), own.requests.length];
   expect(await byCommand).toMatchObject({ code: 0, stdout: `Stopped session ${waiting.id}.\n` });
-  await line.mend();
+  line.mend();
 
   for (const { workflowId } of [busy, waiting])
     await expect.poll(() => isRunning(workflowId, outside), SOON).toBe(false);
   expect(await sessions.entries(busy.id)).toEqual(entries);
   expect(own.requests).toHaveLength(calls);
+});
+
+test("a call that outlasts its deadline, as one on a worker's connection does, is given up", async () => {
+  const client = temporalClient(duet.env);
+  onTestFinished(() => client.connection.close());
+  await expect(inTime(client, 1, () => new Promise(() => {}))).rejects.toMatchObject({ code: "temporal_unavailable" });
 });

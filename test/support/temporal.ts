@@ -1,8 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { pipeline } from "node:stream";
 import { Client, Connection } from "@temporalio/client";
-import { inject, vi } from "vitest";
+import { inject, onTestFinished, vi } from "vitest";
 import { temporalExecutable } from "../../src/temporal/executable.js";
-import { addressOf, choosePorts, forward } from "../../src/temporal/ports.js";
+import { addressOf, LOOPBACK } from "../../src/temporal/ports.js";
 import { type Outcome, run } from "./processes.js";
 
 export type TemporalEnv = { TEMPORAL_ADDRESS: string; TEMPORAL_NAMESPACE: string };
@@ -42,16 +45,32 @@ export async function payloadsOf(temporal: Client, workflowId: string): Promise<
   return within(await temporal.workflow.getHandle(workflowId).fetchHistory());
 }
 
-/** A way to the namespace of `env` that can be cut and mended, so that Temporal seems to be away for a time. */
+/**
+ * A way to the namespace of `env` that can be cut and mended, so that Temporal seems to be away for a time. It keeps its
+ * port until the test ends, so that no other test's server can answer there meanwhile.
+ */
 export async function temporalLine(env: TemporalEnv) {
-  const { grpc: port } = await choosePorts(0, { ui: false });
-  let open = new AbortController();
-  const mend = (to = env) => {
-    open = new AbortController();
-    return forward(port, Number(to.TEMPORAL_ADDRESS.split(":")[1]), open.signal);
+  const callers = new Set<Socket>();
+  let leadsTo: TemporalEnv | undefined = env;
+  const server = createServer({ noDelay: true }, (caller) => {
+    if (!leadsTo) return void caller.destroy();
+    const port = Number(leadsTo.TEMPORAL_ADDRESS.split(":")[1]);
+    callers.add(caller);
+    pipeline(caller, connect({ host: LOOPBACK, port, noDelay: true }), caller, () => callers.delete(caller));
+  });
+  await once(server.listen(0, LOOPBACK), "listening");
+  const cut = () => {
+    leadsTo = undefined;
+    for (const caller of callers) caller.destroy();
   };
-  await mend();
-  return { env: { ...env, TEMPORAL_ADDRESS: addressOf(port) }, cut: () => open.abort(), mend };
+  const mend = (to = env) => {
+    leadsTo = to;
+  };
+  onTestFinished(() => {
+    cut();
+    server.close();
+  });
+  return { env: { ...env, TEMPORAL_ADDRESS: addressOf((server.address() as AddressInfo).port) }, cut, mend };
 }
 
 /** Runs the real `temporal` CLI against `env`. A failure is an outcome, not an exception. */

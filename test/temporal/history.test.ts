@@ -2,6 +2,8 @@ import { join } from "node:path";
 import { defaultPayloadConverter } from "@temporalio/common";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../../src/client.js";
+import type { Session } from "../../src/core/session.js";
+import { searchValuesOf } from "../../src/sessions/labels.js";
 import { heldModel } from "../server/wire.js";
 import { acceptanceCopy, startDuet, type TestDuet } from "../support/duet.js";
 import { agent, definition, flow, flowItem, human, startFlow } from "../support/flows.js";
@@ -94,6 +96,17 @@ test("`temporal workflow list` finds the waiting sessions of a user or project, 
   await expect.poll(() => list(`DuetProject = "acme/app" AND ${waiting}`)).toEqual([mine.workflowId, "direct"].sort());
   expect(await list(`DuetUser = "developer" AND ${waiting}`)).toEqual([mine.workflowId]);
   await expect.poll(() => list('DuetUser = "developer" AND DuetStatus = "finished"')).toEqual([answered.workflowId]);
+});
+
+test("a look for the attributes that gets no answer does not leave later sessions without them", async () => {
+  const client = temporalClient(duet.env);
+  onTestFinished(() => client.connection.close());
+  const session = { user: "developer", container: { path: "acme/app" }, subject: { name: "Asking" } } as Session;
+  const line = new AbortController();
+  const unanswered = client.withAbortSignal(line.signal, () => searchValuesOf(client, session));
+  line.abort();
+  expect(await unanswered).toEqual({});
+  expect(Object.keys(await searchValuesOf(client, session))).toEqual(["DuetUser", "DuetProject", "DuetStatus"]);
 });
 
 describe("the steps of a turn", () => {

@@ -71,6 +71,13 @@ test("a reader or a worker with another Temporal is refused, and the session goe
   expect(await (await connected({ ...files, env })).sessions.list()).toMatchObject([{ status: "finished" }]);
 });
 
+test("a waiting session ties the store to its Temporal, however many newer ones have not begun", async () => {
+  const { duet, files } = await waiting();
+  for (let count = 0; count < 50; count++) await duet.client.sessions.create({ run: { agent: "chat" }, goal: "Hello" });
+  await duet.stop();
+  await expect(connect({ ...files, env: await temporalEnv() })).rejects.toMatchObject({ code: "temporal_mismatch" });
+});
+
 test("`duet sessions list` starts no Temporal, and reports a bad configuration with its place", async () => {
   const cwd = tempDir({ "bad.yml": "limits: [" });
   const [listed, refused] = await Promise.all([
@@ -128,15 +135,12 @@ test("a server that comes back without its data locks nobody out, also under a r
     temporalEnv(),
     openTemporal({ env: { ...process.env, TEMPORAL_ADDRESS: "" }, dataDir: tempDir(), ephemeral: true }),
   ]);
+  onTestFinished(fresh.release);
   const line = await temporalLine(env);
-  onTestFinished(() => {
-    line.cut();
-    return fresh.release();
-  });
   const { duet, id, files } = await waiting({ env: line.env });
   const empty = await temporalEnv(env.TEMPORAL_NAMESPACE, fresh.address);
   line.cut();
-  await line.mend(empty);
+  line.mend(empty);
 
   const { sessions } = await connected({ ...files, env: duet.env });
   expect(await sessions.wait(id, { until: "end" })).toMatchObject({ error: { code: "workflow_missing" } });

@@ -5,7 +5,7 @@ import { tempDir } from "../support/files.js";
 import { yaml } from "../support/flows.js";
 import { startMockModel } from "../support/mock-model.js";
 import { needs } from "../support/needs.js";
-import { freePort } from "../support/processes.js";
+import { occupyPort } from "../support/processes.js";
 import { temporalEnv } from "../support/temporal.js";
 import { envFor, SECRET } from "./support.js";
 
@@ -93,7 +93,9 @@ test.runIf(needs("bwrap"))(
 test("doctor tries everything, and says what to fix for each failure", async () => {
   const model = await startMockModel(() => ({ status: 401, message: "Bad key" }));
   onTestFinished(model.close);
-  const closed = `127.0.0.1:${await freePort()}`;
+  const hangsUp = await occupyPort();
+  onTestFinished(hangsUp.close);
+  const closed = `127.0.0.1:${hangsUp.port}`;
   const broken = {
     ...{ TEMPORAL_ADDRESS: closed, DUET_DATABASE_URL: `postgres://duet:a-long-password@${closed}/duet` },
     ...{ GITLAB_TOKEN: gitlab.token("reader"), DUET_WEBHOOK_SECRET: "", PATH: tempDir() },
@@ -107,7 +109,7 @@ test("doctor tries everything, and says what to fix for each failure", async () 
   });
   expect(JSON.parse(stdout)).toEqual([
     failure("Temporal", closed, "TEMPORAL_ADDRESS"),
-    failure("Store", "ECONNREFUSED", "DUET_DATABASE_URL"),
+    { ...failure("Store", "", "DUET_DATABASE_URL"), detail: expect.stringMatching(/terminated|ECONNRESET|EPIPE/) },
     failure("Model", "Bad key", "key"),
     failure("GitLab", "read_api", "api scope"),
     failure("Sandbox", "refuses commands", "bubblewrap"),
