@@ -46,10 +46,14 @@ export async function withAccount<Result>(
   }
 }
 
-export function signIn(server: string, { user }: AccountOptions = {}): Promise<CommandAccount> {
+export async function signIn(server: string, { user }: AccountOptions = {}): Promise<CommandAccount> {
   const token = process.env.DUET_TOKEN;
   if (user) throw new DuetError("usage", "--user does not work with a server: there, DUET_TOKEN says who you are.");
   if (!token)
     throw new DuetError("usage", "Set DUET_TOKEN to your token for the server that --server or DUET_URL names.");
+  // Node 20's own dispatcher loses its first request if the server hangs up at once, as a proxy with no backend does.
+  // The command would then end with no output and the status 0.
+  const { Agent, setGlobalDispatcher } = await import("undici");
+  setGlobalDispatcher(new Agent());
   return connectRemote(server, token);
 }

@@ -1,11 +1,11 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { connectRemote, type Update } from "../../src/client.js";
 import { listen } from "../../src/server/index.js";
 import { runCli } from "../support/cli.js";
 import { acceptanceCopy } from "../support/duet.js";
 import { tempDir } from "../support/files.js";
 import { agent, agentItem, flow, reference } from "../support/flows.js";
-import { freePort } from "../support/processes.js";
+import { occupyPort } from "../support/processes.js";
 import { startServer, type TestServer, tokenOf } from "../support/server.js";
 import { RELEASE_SCRIPT } from "./wire.js";
 
@@ -109,14 +109,19 @@ test("the command line works on a server with a token", async () => {
     (await (await server.remote("developer")).sessions.start(RELEASE)).id,
   );
   const env = { DUET_URL: server.url, DUET_TOKEN: tokenOf("developer") };
+  const hangsUp = await occupyPort();
+  onTestFinished(hangsUp.close);
   const [approved, listed, refused, unreachable] = await Promise.all([
     runCli(["sessions", "approve", String(id), "--follow", "--json"], { env }),
     runCli(["catalog", "list", "--server", server.url], { cwd: tempDir(), env: { ...env, DUET_URL: undefined } }),
     runCli(["sessions", "list"], { env: { ...env, DUET_TOKEN: "wrong" } }),
-    runCli(["sessions", "list"], { env: { ...env, DUET_URL: `http://127.0.0.1:${await freePort()}` } }),
+    runCli(["sessions", "list"], { env: { ...env, DUET_URL: `http://127.0.0.1:${hangsUp.port}` } }),
   ]);
   expect(JSON.parse(approved.stdout)).toMatchObject({ id, status: "finished", answer: "Reviewed and noted." });
   expect(listed).toMatchObject({ code: 0, stdout: expect.stringContaining("Release check") });
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("The token is not valid.") });
-  expect(unreachable).toMatchObject({ code: 1, stderr: expect.stringMatching(/Cannot reach .*ECONNREFUSED/) });
+  expect(unreachable).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Cannot reach .*(other side closed|ECONNRESET|EPIPE)/),
+  });
 });
