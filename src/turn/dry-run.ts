@@ -1,4 +1,5 @@
 import type { ToolDetails, Withheld } from "../core/tool-details.js";
+import { relayed, ToolError } from "../errors.js";
 import { DryGitLab } from "../gitlab/dry-run/index.js";
 import { findTool } from "../tools/registry.js";
 import type { Tool, ToolContext } from "../tools/tool.js";
@@ -6,6 +7,7 @@ import type { SessionAccess } from "./session-access.js";
 import { takeWithheldPushes } from "./workspace.js";
 
 const STALE = "This is GitLab's real state. It lacks changes that this session has made, because this is a dry run.";
+const MISSING_BRANCH = /no such ref was fetched|couldn't find remote ref/;
 
 /**
  * The gate of a dry run, through which every tool of the session is called.
@@ -29,7 +31,8 @@ export function dryTool(access: SessionAccess, declared: Tool, tool: Tool): Tool
     repeatable: tool.repeatable || !staysInside,
     async run(input, context) {
       const dry = dryContext(access, context);
-      const text = await (mayRun ? run.call(tool, input, dry) : skipCall(tool, input, dry)).finally(dry.end);
+      const running = mayRun ? run.call(tool, input, dry) : skipCall(tool, input, dry);
+      const text = await running.catch(explainMissingBranch).finally(dry.end);
       return tool.effect === "read" && dry.isStale() ? withRemark(text, STALE) : text;
     },
     recover:
@@ -51,6 +54,13 @@ export async function skipCall(tool: Tool, input: unknown, context: ToolContext)
     status: "success",
     dry_run: "The call was recorded and not made. Go on as if it had been.",
   });
+}
+
+/** A model that cannot fetch what it has just pushed would otherwise take the push to have failed. */
+function explainMissingBranch(error: unknown): never {
+  if (!(error instanceof ToolError) || !MISSING_BRANCH.test(error.output ?? "")) throw error;
+  const remark = "This is a dry run, so the remote lacks what this session has pushed. Do not push that again.";
+  throw new ToolError(relayed(error.code), `${error.message} ${remark}`, error.output);
 }
 
 function dryContext(access: SessionAccess, context: ToolContext): ToolContext & { isStale(): boolean; end(): void } {

@@ -72,9 +72,11 @@ async function localRules(
 }
 
 function dryRunOf(access: SessionAccess): DryRun {
+  const { container } = access.session;
   return {
-    withhold({ branch, commit, summary, log }) {
-      const effects = { [branchAddress(access.session.container.path, branch)]: { name: branch, commit, base: null } };
+    defaultBranch: container.kind === "project" ? container.defaultBranch : undefined,
+    withhold({ branch, commit, summary, log, pushed }) {
+      const effects = { [branchAddress(container.path, branch)]: { name: branch, commit, base: null, pushed } };
       withheldPushes.set(access, [...takeWithheldPushes(access), { summary, text: log, effects }]);
     },
   };

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { SandboxSetting } from "../config/sandbox.js";
 import type { Exclusions } from "../core/exclusions.js";
 import { changesIn } from "./changes.js";
@@ -37,7 +37,9 @@ export function directoryWorkspace(directory: string, options: DirectoryOptions)
   const { sandbox: setting, signal, notify, dryRun } = options;
   const tree = new Tree(directory, options.hidden, options.exclusions);
   const { root } = tree;
-  const host = { cwd: root, signal };
+  // A dry run's copy often lies inside the person's repository, which git must not find from there.
+  const ceiling = dryRun && { GIT_CEILING_DIRECTORIES: dirname(root) };
+  const host = { cwd: root, env: ceiling, signal };
   const git = hostGit(host);
   let warned = false;
 
@@ -58,7 +60,7 @@ export function directoryWorkspace(directory: string, options: DirectoryOptions)
     const guard = await guardRepository(root, git);
     try {
       const mounts = [...guard.mounts, excludes, settings];
-      const sandbox = new Sandbox({ root, setting, hidden, mounts, env, signal });
+      const sandbox = new Sandbox({ root, setting, hidden, mounts, env: { ...env, ...ceiling }, signal });
       const network = command.kind === "git" || dryRun ? undefined : networkAccess(setting, options.ownServices);
       return await runCommand(sandbox, { argv: [], seconds, network }, command);
     } finally {

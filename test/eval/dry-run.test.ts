@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { withheldCalls } from "../../src/core/withheld.js";
 import type { FakeGitLab } from "../../src/testing/fake-gitlab/index.js";
@@ -128,10 +128,14 @@ describe.runIf(needs("bwrap", "curl"))("with a checkout", () => {
     const { texts } = await dry([
       sh(`curl -sS --noproxy '' --max-time 5 http://${outsideHost()}/command`),
       opening,
-      sh("git checkout -qb topic && git commit -q --allow-empty -m Topic"),
+      sh(
+        "git checkout -qb topic && echo Bye > README.md && echo New > 'ü b.txt' && git add -A && git commit -qm Topic",
+      ),
       git("push", "-u origin topic"),
       opening,
       { list_merge_request_diffs: { ...P, merge_request_iid: 9000002 } },
+      { get_pipeline_failing_jobs: { ...P, merge_request_iid: 9000002 } },
+      git("pull", "origin topic"),
     ]);
     expect(texts).toEqual([
       expect.stringMatching(/^command_failed.*connect/is),
@@ -139,7 +143,9 @@ describe.runIf(needs("bwrap", "curl"))("with a checkout", () => {
       expect.stringMatching(/^ok/),
       expect.stringContaining("[new branch]  topic -> topic"),
       expect.stringContaining(`"web_url":"${gitlab.url}/acme/app/-/merge_requests/9000002"`),
+      expect.stringMatching(/^ok.*README.md.*-Hello.*\+Bye.*ü b.txt.*"new_file":true/s),
       expect.stringContaining("This is a dry run, so GitLab was not sent the merge request !9000002"),
+      expect.stringContaining("the remote lacks what this session has pushed"),
     ]);
   });
 
@@ -159,6 +165,21 @@ describe.runIf(needs("bwrap", "curl"))("with a checkout", () => {
     expect(texts.slice(1)).toEqual([expect.stringContaining("uncommitted\nlinked"), expect.stringMatching(/^ok/)]);
     expect([state(), readFileSync(join(directory, "a.txt"), "utf8")]).toEqual([before, "one\n"]);
     expect(existsSync(join(directory, "c.txt"))).toBe(false);
+  });
+
+  test("nor does git reach a repository around the copy, or one behind a symbolic link", async () => {
+    const inDuet = (script: string) => execFileSync("sh", ["-c", script], { cwd: duet.dir, encoding: "utf8" });
+    const linking = tempDir();
+    onTestFinished(() => void inDuet("rm -rf .git"));
+    inDuet(`git init -q && git config user.name A && git config user.email a@example.com &&
+      git commit -q --allow-empty -m First && git remote add origin ${gitlab.url}/acme/app.git && mkdir part &&
+      cd ${linking} && git init -q && rm -r .git/config .git/refs .git/objects && cp ${duet.dir}/.git/HEAD .git &&
+      ln -s ${duet.dir}/.git/config ${duet.dir}/.git/refs ${duet.dir}/.git/objects .git`);
+    const state = () => inDuet("git for-each-ref; cat .git/config");
+    const before = state();
+    const push = async (directory: string) => (await dry([git("push", "-u origin HEAD")], { directory })).texts[0];
+    expect([await push(join(duet.dir, "part")), state()]).toEqual([expect.stringMatching(/not a git repo/), before]);
+    expect([await push(linking), state()]).toEqual([expect.stringContaining("[new branch]"), before]);
   });
 });
 
@@ -186,6 +207,8 @@ test("later reads show what was pretended, or say that they do not", async () =>
     [change("Hello", "Hi"), /^invalid_arguments/],
     [file("README.md"), /Hi there/],
     [file("src/a.txt"), /^ok: {"content":"one/],
+    [{ create_merge_request: { ...P, source_branch: "words", target_branch: "main", title: "W" } }, /"iid":9000007/],
+    [{ list_merge_request_diffs: { ...P, merge_request_iid: 9000007 } }, /^ok.*README.md.*-Hello.*\+Hi there/],
     [{ create_issue_note: { ...P, issue_iid: 77, body: "Nowhere" } }, /^gitlab_not_found/],
   ];
   const { texts } = await dry(pairs.map(([call]) => call));

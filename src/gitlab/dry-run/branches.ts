@@ -16,6 +16,8 @@ export interface Branch {
   commit: string;
   /** The real commit that the pretended ones lie on. */
   base?: string | null;
+  /** What a branch that was pushed changes against the branch `target`. */
+  pushed?: { target: string; diffs: readonly Fields[] } | null;
 }
 
 const commitId = z.object({ id: z.string() });
@@ -48,6 +50,11 @@ export function findBranch(repository: Repository, ref: string | null | undefine
 
 export function describeBranch({ home }: Repository, { name, commit }: Branch): Fields {
   return { name, commit: { id: commit }, protected: false, web_url: `${home.webUrl}/-/tree/${name}` };
+}
+
+/** The paths that the branch's pretended commits have touched. */
+export function filesOn(repository: Repository, { name }: Branch): string[] {
+  return Object.keys(repository.pretence.at(filesAddress(repository, name)) ?? {});
 }
 
 /** The file as the branch's pretended commits have left it, or `undefined` if they have not touched it. */
@@ -89,7 +96,7 @@ export async function commit(repository: Repository, body: Fields): Promise<Fiel
   const id = createHash("sha1")
     .update(JSON.stringify([branch.commit, actions]))
     .digest("hex");
-  pretence.set(branchAddress(home.path, name), { commit: id });
+  pretence.set(branchAddress(home.path, name), { commit: id, pushed: null });
   return fields.parse({ id, title: message.split("\n")[0], message, web_url: `${home.webUrl}/-/commit/${id}` });
 }
 

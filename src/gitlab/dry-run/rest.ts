@@ -2,6 +2,7 @@ import { z } from "zod";
 import { GitLabError, type Reply } from "../http.js";
 import { decoded, segment } from "../paths.js";
 import { branchesOf, commit, createBranch, describeBranch, fileOn, findBranch, type Repository } from "./branches.js";
+import { diffsOf } from "./diffs.js";
 import { comment, create, type Issuable, listOf, notesOn, threadsOn, update } from "./issuables.js";
 import { type Fields, fields, isMade } from "./pretence.js";
 
@@ -80,6 +81,8 @@ export async function readRest(read: RestRead): Promise<Reply> {
     const reply = isOwn && !id ? json([]) : await ask();
     return amend(reply, (real) => (id ? withReplies(on, part, real) : withNotes(on, part, listOf(real), read, reply)));
   }
+  const diffs = thing && isOwn && part === "diffs" && (await diffsOf(read, thing));
+  if (diffs) return json(diffs);
   if (isOwn && PARTS_OF_BRANCH.includes(part)) throw onlyPretended(`the merge request !${iid}`);
   if (isOwn) return json([]);
   if (PARTS_OF_BRANCH.includes(part) && branchesOf(read).length > 0) markStale();
