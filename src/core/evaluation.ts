@@ -103,7 +103,7 @@ export interface FailedCheck {
 
 export interface RunResult {
   sessionId?: number;
-  /** Why the run gives no comparison: it was refused, or a budget or a quota cut it short. */
+  /** Why the run gives no comparison: it was refused, a budget or a quota cut it short, or its model was not to be had. */
   error?: Failure;
   outcome?: Outcome;
   original?: Outcome;

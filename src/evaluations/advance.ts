@@ -2,7 +2,7 @@ import type { Evaluation, Judgement, Outcome, PastCase, RunResult, TestCaseRef }
 import type { RunStep } from "../core/evaluation-protocol.js";
 import { ENDED, type Failure } from "../core/protocol.js";
 import type { Session } from "../core/session.js";
-import { classify } from "../error-codes.js";
+import { classify, type ErrorCode } from "../error-codes.js";
 import { DuetError } from "../errors.js";
 import { type Admission, admit } from "../sessions/admit.js";
 import { derive } from "../sessions/derive.js";
@@ -18,7 +18,12 @@ import { JUDGE_FLOW, judgeGoal, judgementOf } from "./judge.js";
 import { differencesOf, observe } from "./outcome.js";
 
 /** A session that fails with one of these says nothing about the change that is being tried. */
-const CUT_SHORT = ["evaluation_budget_spent", "quota_exceeded", "original_pruned"];
+const CUT_SHORT: readonly string[] = [
+  ...(["evaluation_budget_spent", "quota_exceeded", "original_pruned"] satisfies ErrorCode[]),
+  ...(["invalid_model", "model_not_set", "model_not_found", "model_key_missing"] satisfies ErrorCode[]),
+  ...(["model_key_refused", "model_quota_spent", "model_rate_limited"] satisfies ErrorCode[]),
+  ...(["model_unavailable", "model_unreachable"] satisfies ErrorCode[]),
+];
 
 const NOTHING: RunResult = { differences: [], failedChecks: [] };
 
@@ -104,8 +109,11 @@ class Run {
     const { store } = services;
     const { user, door, model, version, taskQueue, ignore } = this.evaluation;
     const original = await store.sessions.get(id);
-    if (!(await rightsOver(services, await services.access.user(user), original)).read)
-      throw new DuetError("session_not_found", `There is no session ${id}.`);
+    const requireReadable = async (): Promise<void> => {
+      if (!(await rightsOver(services, await services.access.user(user), original)).read)
+        throw new DuetError("session_not_found", `There is no session ${id}.`);
+    };
+    await requireReadable();
     const admission: Admission = {
       // It runs as the person who asked for the evaluation, so that a live read shows them only what they may see.
       ...derive(original, "fork", {
@@ -118,6 +126,8 @@ class Run {
     };
     const session = await this.#ended("run", admission, original);
     const before = await observe(store, original);
+    // The original may have read something more meanwhile.
+    await requireReadable();
     const after = await observe(store, session, before);
     const differences = differencesOf(before, after, ignore);
     return { ...NOTHING, sessionId: session.id, outcome: after.outcome, original: before.outcome, differences };

@@ -1,5 +1,6 @@
 import type { CallRef } from "../core/entries.js";
 import type { Session, SessionSpec } from "../core/session.js";
+import { DuetError } from "../errors.js";
 import type { Admission } from "./admit.js";
 
 /**
@@ -62,7 +63,9 @@ export function derive(
   derivation: Derivation,
   changes: Partial<Admission> & Pick<Admission, "run" | "door">,
 ): Admission {
-  const { user, container } = original;
+  const { id, user, container, evaluation, dryRun } = original;
+  if (evaluation && !dryRun && (derivation === "fork" || derivation === "restart"))
+    throw new DuetError("invalid_request", `Session ${id} played a flow test, whose GitLab and files are gone.`);
   const kept = Object.entries<readonly Derivation[]>(KEPT_BY)
     .filter(([, derivations]) => derivations.includes(derivation))
     .map(([field]) => [field, original[field as keyof SessionSpec]]);

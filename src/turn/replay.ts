@@ -7,6 +7,7 @@ import { type Call, Transcript } from "../core/transcript.js";
 import { DuetError, relayed, ToolError } from "../errors.js";
 import { callKeyOf } from "../gitlab/notes.js";
 import { originOfCall } from "../sessions/derive.js";
+import { rightsOver } from "../sessions/rights.js";
 import type { Store } from "../store/index.js";
 import { findTool } from "../tools/registry.js";
 import type { Tool, ToolContext } from "../tools/tool.js";
@@ -63,7 +64,7 @@ export function replayedTool(access: SessionAccess, tool: Tool): Tool {
         await tool.run(input, { ...context, report() {} }).catch(() => context.signal.throwIfAborted());
       }
       const withheld = isRead || usesFiles || !result.ok ? undefined : [{ summary: `Call ${tool.name}` }];
-      context.report({ withheld, ...result.details, created: undefined, replay: "recorded" });
+      context.report({ withheld, ...result.details, created: result.details?.created && [], replay: "recorded" });
       if (result.ok) return result.text;
       const { text, code = "tool_failed", output } = result;
       throw new ToolError(relayed(code), output ? text.slice(0, -output.length).trimEnd() : text, output);
@@ -110,11 +111,15 @@ function placed(
 
 function originalOf(access: SessionAccess): Promise<Original> {
   const read = async (): Promise<Original> => {
-    const { store } = access.services;
+    const { services } = access;
+    const { store } = services;
     const id = access.session.evaluation?.original ?? Number.NaN;
     const session = await store.sessions.find(id);
     if (!session) throw new DuetError("original_pruned", `Session ${id}, which this one replays, has been pruned.`);
     const entries = await store.journal.read(id);
+    // The original may have gone on since the run began, and read something that closes it to the run's user.
+    if (!(await rightsOver(services, await services.access.user(access.session.user), session)).read)
+      throw new DuetError("access_revoked", `${access.session.user} may no longer read session ${id}.`);
     const transcript = new Transcript(entries);
     return { session, transcript, calls: placed(access, entries, transcript) };
   };

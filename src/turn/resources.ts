@@ -1,6 +1,7 @@
 import type { Config } from "../config/index.js";
 import type { Message } from "../core/model.js";
 import type { Session } from "../core/session.js";
+import { DuetError } from "../errors.js";
 import { type Services, withConfig } from "../sessions/services.js";
 import type { Tool } from "../tools/tool.js";
 import type { Host } from "./host.js";
@@ -35,6 +36,8 @@ export interface Surroundings {
 export function resourcesOf({ services, options }: Host, session: Session): Resources {
   const intercept = (tool: Tool): Tool => options.interceptTool?.(tool, session) ?? tool;
   const own = options.surroundings?.(session);
+  // A flow test's session is not dry, so it must never meet the real GitLab, as it would after a retry.
+  if (!own && session.evaluation && !session.dryRun) throw new DuetError("case_ended", "The session's case has ended.");
   if (!own) return { services, session, shown: session, now: Date.now, onPrompt() {}, outsideTools, intercept };
   return {
     services: withConfig(services, own.config),

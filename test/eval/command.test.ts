@@ -132,6 +132,7 @@ test("in flow tests the model plays every agent, and an interrupted command is r
   const { rows } = await server.client.usage.report({ by: "user" });
   expect(rows.find(({ name }) => name === "@local").modelCalls).toBe(report.spend.modelCalls);
   expect(await server.client.sessions.list()).toHaveLength(2);
+  await expect(server.client.sessions.fork(bug.sessionId, { at: 1 })).rejects.toThrow("played a flow test");
 });
 
 test.each([

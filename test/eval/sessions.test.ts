@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Account } from "../../src/client.js";
+import { ModelError } from "../../src/core/model.js";
 import { type FakeGitLab, startFakeGitLab } from "../../src/testing/fake-gitlab/index.js";
 import { startDuet, type TestDuet } from "../support/duet.js";
 import { tempDir } from "../support/files.js";
@@ -52,7 +53,7 @@ beforeAll(async () => {
       "acme/secret": { id: 12, members: { dev: "developer" } },
     },
     quotas: [{ per: "user", period: "month", tokens: 200, only: ["frugal"] }],
-    service_accounts: { 1: "dev" },
+    service_accounts: { 1: "dev", 3: "dev" },
   };
   const supervised = definition([agent("boss", { subagents: [reference(41)] })], { include: [reference(41)] });
   const files = {
@@ -173,6 +174,12 @@ test.each([
   expect(cases[2].runs[0].error).toEqual({ code: "evaluation_budget_spent", message: expect.stringContaining(why) });
 });
 
+test("a model that is not to be had leaves the case not compared", async () => {
+  duet.play(modelOf(() => Promise.reject(new ModelError("model_not_found", "There is no such model."))));
+  const { cases, totals } = await evaluate(dev, { sessions: [1] });
+  expect([cases[0].verdict, cases[0].runs[0].error.code, totals.cases]).toEqual(["error", "model_not_found", 0]);
+});
+
 test("the caller's quota pays, and not that of the original's user", async () => {
   duet.play(modelOf(triager));
   const frugal = await duet.client.as("frugal");
@@ -209,6 +216,23 @@ test("a read that the original did not make is live, marked, and has the caller'
   expect((await evaluate(peer, { of: "1", last: 1 })).cases[0].original.sessionId).toBe(20);
   const stranger = await duet.client.as("stranger");
   await expect(stranger.evaluations.start({ of: "1" })).rejects.toThrow("no past session");
+});
+
+test("a run that is retried gets nothing of an original that has since been closed to its user", async () => {
+  const source = definition([agent("first"), human("check", "first"), agent("reader", { toolset: ["get_issue"] })]);
+  await duet.client.catalog.publish({ file: "3.yml", source: flowItem(3, source) });
+  duet.play({ first: ["Ready."], reader: [{ call: { get_issue: { project_id: 12, issue_iid: 1 } } }, "Read."] });
+  const { id } = await dev.sessions.start({ project: "acme/app", run: { flow: 3 }, goal: "Go" });
+  await dev.sessions.wait(id);
+  const peer = await duet.client.as("peer");
+  const [run] = (await evaluate(peer, { sessions: [id] })).cases[0].runs;
+  await dev.sessions.approval(id, { approved: true });
+  await dev.sessions.wait(id, { until: "end" });
+  expect(await resultsOf(id)).toEqual([expect.stringContaining("The merger")]);
+
+  await peer.sessions.retry(run.sessionId);
+  expect((await peer.sessions.wait(run.sessionId, { until: "end" })).error?.code).toBe("access_revoked");
+  expect(await resultsOf(run.sessionId)).toEqual([]);
 });
 
 test("answers are replayed where the question is the same, and nobody is asked anything else", async () => {
