@@ -60,6 +60,19 @@ test.each([
   },
 );
 
+test("a dry run says what it would have written", async () => {
+  const { server, mcp, project } = await setUp(true);
+  server.play({ Planner: [{ call: { create_issue_note: { ...ISSUE, body: "Two steps." } } }, "Posted."] });
+  const { workflow_id } = await mcp.run({ ...PLANNER, dry_run: true });
+  expect(await mcp.answer(workflow_id, true)).toMatchObject({
+    dry_run: true,
+    created_notes: [],
+    withheld_writes: [{ workflow_id, tool: "create_issue_note" }],
+    text: expect.stringMatching(/a dry run.*Not made: create_issue_note/s),
+  });
+  expect(project.notes()).toEqual([]);
+});
+
 test("get_duo_session lists what the session created, not what failed, and cuts long lists", async () => {
   const { server, mcp, home } = await setUp(true);
   const issues = Array.from({ length: 21 }, () => ({ create_issue: { ...APP, title: "A part" } }));

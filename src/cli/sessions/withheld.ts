@@ -1,8 +1,7 @@
 import { chainOf } from "../../api/reading.js";
 import type { SessionDetail } from "../../client.js";
 import { counted } from "../../core/text.js";
-import { Transcript } from "../../core/transcript.js";
-import { withheldCalls, withheldSummary } from "../../core/withheld.js";
+import { withheldIn, withheldSummary } from "../../core/withheld.js";
 import type { SessionsApi } from "../account.js";
 import { BLANK, type Line } from "../terminal/lines.js";
 import { questionLines } from "./questions.js";
@@ -12,8 +11,7 @@ const MAX_LOG_LINES = 60;
 /** What a dry run and the sessions that it started would have written. A push's commits are cut short unless `full`. */
 export async function withheldLines(sessions: SessionsApi, session: SessionDetail, full = false): Promise<Line[]> {
   if (!session.dryRun) return [];
-  const entries = await Promise.all(chainOf(session).map(({ id }) => sessions.entries(id)));
-  const calls = entries.flatMap((ofOne) => withheldCalls(new Transcript(ofOne)));
+  const calls = await withheldIn(chainOf(session), sessions);
   const heading = `Dry run: ${calls.length > 0 ? `${counted(calls.length, "write")} not made` : "nothing to send"}`;
   const lines = calls.flatMap(({ call: { ref, name, args, result }, writes }): Line[] => {
     const tool = { call: ref, name, args: typeof args === "string" ? {} : args };

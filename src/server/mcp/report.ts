@@ -1,7 +1,8 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import { isForCaller } from "../../api/reading.js";
+import { chainOf, isForCaller } from "../../api/reading.js";
 import { ChatLog, type Entry, type OpenRequest, type SessionView, Transcript } from "../../client.js";
 import { TURN_QUEUES } from "../../core/protocol.js";
+import { withheldIn, withheldSummary } from "../../core/withheld.js";
 import { artifactsOf } from "./artifacts.js";
 import { cut, type McpCaller, success } from "./tool.js";
 
@@ -43,6 +44,7 @@ export async function report(session: SessionView, caller: McpCaller): Promise<C
   const { id, status, requests, webUrl } = session;
   const entries = await caller.account.sessions.entries(id);
   const { lists, lines } = await artifactsOf(new Transcript(entries).calls, caller);
+  const withheld = session.dryRun ? await withheldWrites(id, caller) : undefined;
   const isWorking = (status === "created" || status === "running") && requests.length === 0;
   // In any other status, the stored answer is from an earlier turn, and is not reported.
   const answer = status === "finished" || status === "input_required" ? session.answer : undefined;
@@ -54,6 +56,7 @@ export async function report(session: SessionView, caller: McpCaller): Promise<C
     answer: answer ?? null,
     requests: requests.map(requestRow),
     ...lists,
+    ...(withheld && { dry_run: true, withheld_writes: withheld }),
     ...statusKeys(session),
   };
   return success(
@@ -64,9 +67,22 @@ export async function report(session: SessionView, caller: McpCaller): Promise<C
       ...requests.map((request) => describeRequest(request, answer)),
       ...new Set(requests.map((one) => (isForCaller(session, one) ? HOW_TO_ANSWER[one.kind] : FOR_SOMEBODY_ELSE))),
       lines.join("\n"),
+      (withheld ?? []).map(({ tool, summary }) => `Not made: ${tool} (${summary})`).join("\n"),
       isWorking ? await whatNext(session, caller) : "",
     ),
   );
+}
+
+async function withheldWrites(
+  id: number,
+  { account: { sessions } }: McpCaller,
+): Promise<{ workflow_id: number; tool: string; summary: string }[]> {
+  const calls = await withheldIn(chainOf(await sessions.show(id)), sessions);
+  return calls.map((one) => ({
+    workflow_id: one.sessionId,
+    tool: one.call.name,
+    summary: withheldSummary(one.writes),
+  }));
 }
 
 function statusKeys({ status, runtime, error, requests }: SessionView): object {
@@ -99,8 +115,8 @@ function describeRequest({ requestId, agent, kind, text }: OpenRequest, answer: 
   return `${agent} ${wants} (request_id ${requestId})${text === answer ? "." : `: ${text}`}`;
 }
 
-function heading({ id, subject, status, webUrl }: SessionView): string {
-  return `Session ${id} (${subject.name}): ${status}.${webUrl ? ` ${webUrl}` : ""}`;
+function heading({ id, subject, status, webUrl, dryRun }: SessionView): string {
+  return `Session ${id} (${subject.name}${dryRun ? ", a dry run that changes nothing" : ""}): ${status}.${webUrl ? ` ${webUrl}` : ""}`;
 }
 
 async function whatNext({ id, runtime, taskQueue }: SessionView, { installation }: McpCaller): Promise<string> {

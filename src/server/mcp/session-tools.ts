@@ -33,6 +33,7 @@ export const startSession = mcpTool({
       .regex(/\S/, "cannot be blank")
       .describe("The whole task or question. The session sees nothing else."),
     inputs: givenInputs.optional(),
+    dry_run: flag.optional().describe("Change nothing, and only record what the session would write."),
     ...placeFields,
     ...selectors.shape,
   }),
@@ -40,7 +41,13 @@ export const startSession = mcpTool({
     const place = inPlace(await placeOf(input, call));
     const run = await selected(input, call.account);
     await call.countStart();
-    return call.account.sessions.start({ ...place, run, goal: input.goal, inputs: input.inputs });
+    return call.account.sessions.start({
+      ...place,
+      run,
+      goal: input.goal,
+      inputs: input.inputs,
+      dryRun: input.dry_run,
+    });
   },
 });
 
