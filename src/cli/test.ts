@@ -1,13 +1,12 @@
 import { once } from "node:events";
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { findTestFiles } from "../catalog/files.js";
 import { loadConfig, readSettings } from "../config/index.js";
 import { DuetError } from "../errors.js";
 import { listOf } from "../flow/nearest.js";
 import type { FlowCoverage, Tally } from "../testing/flow-tests/coverage.js";
 import { formatFault } from "../testing/flow-tests/faults.js";
-import { junitXml } from "../testing/flow-tests/junit.js";
+import { junitXml, saveJunit } from "../testing/flow-tests/junit.js";
 import { loadTestFile, type TestCase } from "../testing/flow-tests/load.js";
 import { type CaseResult, type FlowTests, startFlowTests } from "../testing/flow-tests/runner.js";
 import type { GlobalOptions } from "./commands/declare.js";
@@ -45,10 +44,7 @@ export async function test(paths: string[], options: TestOptions): Promise<numbe
         "Leave an agent out of `agents`, or run `duet eval --model`, which sets every script aside.",
     );
   }
-  if (options.junit) {
-    await mkdir(dirname(options.junit), { recursive: true });
-    await writeFile(options.junit, junitXml(results));
-  }
+  if (options.junit) await saveJunit(options.junit, junitXml(results));
   return failed > 0 ? EXIT.failed : EXIT.ok;
 }
 

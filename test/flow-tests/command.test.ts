@@ -115,6 +115,31 @@ test("--model plays the agents that have no script, and says when there is none"
   expect(model.requests).toHaveLength(2);
 });
 
+test("a plugin's write that the model calls is made only if the case says so", async () => {
+  const model = await startMockModel(({ results }) =>
+    results.length > 0 ? { text: results[0] } : { calls: [{ name: "deploy", args: {} }] },
+  );
+  onTestFinished(model.close);
+  const { duet } = workspace(
+    {
+      "duet.yml": "plugins: [./tools.mjs]",
+      "tools.mjs": `import { z } from ${JSON.stringify(import.meta.resolve("zod"))};
+        export const tools = [{ name: "deploy", description: "Deploys.", effect: "write",
+          privilege: "read_write_gitlab", input: z.object({}), run: async () => "Deployed" }];`,
+      "flow.test.yml": yaml({
+        flow: { source: flow([agent("shipper", { toolset: ["deploy"] })]) },
+        cases: [
+          { name: "unforeseen", expect: { answer: { contains: "not made" } } },
+          { name: "wanted", tools: { deploy: [{ run: true }] }, expect: { answer: "Deployed" } },
+        ],
+      }),
+    },
+    model.env,
+  );
+  const { code, stdout } = await duet("test", "--model", model.env.DUET_MODEL);
+  expect(code, stdout).toBe(0);
+});
+
 test("a folder without tests is a usage error", async () => {
   expect(await workspace({}).duet("test")).toMatchObject({ code: 2, stderr: expect.stringContaining("duet init") });
 });

@@ -1,10 +1,9 @@
-import { mkdir, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Duet, EvaluationOptions, EvaluationSummary, RemoteEvaluations } from "../../client.js";
 import { changeText } from "../../core/evaluation-text.js";
 import { TURN_QUEUES } from "../../core/protocol.js";
 import { DuetError } from "../../errors.js";
+import { saveJunit } from "../../testing/flow-tests/junit.js";
 import type { DuetWorker } from "../../worker.js";
 import { type CommandAccount, withAccount } from "../account.js";
 import { EXIT, interruption } from "../exit.js";
@@ -35,10 +34,7 @@ export function evaluate(paths: string[], flags: EvalFlags): Promise<number> {
       warnIfNotAsked(report);
       if (flags.json) printJson(report);
       else printReport(report);
-      if (flags.junit) {
-        await mkdir(dirname(flags.junit), { recursive: true });
-        await writeFile(flags.junit, junitOf(report));
-      }
+      if (flags.junit) await saveJunit(flags.junit, junitOf(report));
       return report.passed || flags.stop ? EXIT.ok : EXIT.failed;
     }),
   );

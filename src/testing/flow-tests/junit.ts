@@ -1,3 +1,6 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { DuetError, messageOf } from "../../errors.js";
 import { formatFault } from "./faults.js";
 import type { CaseResult } from "./runner.js";
 
@@ -13,6 +16,15 @@ export function junitXml(results: readonly CaseResult[], name = "duet test"): st
   });
   const root = `<testsuites${attributes({ name, ...totals(results) })}>`;
   return ['<?xml version="1.0" encoding="UTF-8"?>', root, ...suites, "</testsuites>", ""].join("\n");
+}
+
+export async function saveJunit(file: string, xml: string): Promise<void> {
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(file, xml);
+  } catch (error) {
+    throw new DuetError("file_error", `Cannot write the JUnit report to ${file}: ${messageOf(error)}.`);
+  }
 }
 
 function testCase({ name, file = "flows", ms, faults }: CaseResult): string {

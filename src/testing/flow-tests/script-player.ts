@@ -103,12 +103,14 @@ export class ScriptPlayer {
   tool(real: Tool, sessionId: number): Tool {
     const own = this.scriptsOf(sessionId);
     const isRead = real.effect === "read";
+    const isScripted = Object.hasOwn(own.scripts.tools ?? {}, real.name);
     const run = async (input: unknown, context: ToolContext): Promise<string> => {
+      const isUnforeseen = this.isEvaluation || (!isScripted && this.unscripted.has(context.asked.agent));
       // Duet's own tools reach only the case's fake GitLab and files. Any other write could reach something real.
-      if (this.isEvaluation && !isRead && !findTool(real.name)) return skipCall(real, input, context);
+      if (isUnforeseen && !isRead && !findTool(real.name)) return skipCall(real, input, context);
       return real.run(input, { ...context, flows: this.#numbered(context, sessionId) });
     };
-    if (!Object.hasOwn(own.scripts.tools ?? {}, real.name)) return { ...real, run };
+    if (!isScripted) return { ...real, run };
     const scripted = async (input: unknown, context: ToolContext): Promise<string> => {
       // Another command, or another edit, has a result of its own.
       const mayBorrow = this.isEvaluation && (isRead || !this.tools.needsWorkspace(real.name));
