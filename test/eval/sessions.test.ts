@@ -56,10 +56,12 @@ beforeAll(async () => {
     service_accounts: { 1: "dev", 3: "dev" },
   };
   const supervised = definition([agent("boss", { subagents: [reference(41)] })], { include: [reference(41)] });
+  const reader = agent("reader", { toolset: ["get_issue"] });
   const files = {
     "duet.yml": yaml(settings),
     "catalog/1.yml": flowItem(1, triage()),
     "catalog/2.yml": flowItem(2, supervised),
+    "catalog/3.yml": flowItem(3, definition([agent("first"), human("check", "first"), reader])),
     "catalog/41.yml": agentItem(41, "Reviewer"),
     "catalog/41-new.yml": agentItem(41, "Reviewer", { version: "1.1.0", system_prompt: "Be strict." }),
   };
@@ -219,8 +221,6 @@ test("a read that the original did not make is live, marked, and has the caller'
 });
 
 test("a run that is retried gets nothing of an original that has since been closed to its user", async () => {
-  const source = definition([agent("first"), human("check", "first"), agent("reader", { toolset: ["get_issue"] })]);
-  await duet.client.catalog.publish({ file: "3.yml", source: flowItem(3, source) });
   duet.play({ first: ["Ready."], reader: [{ call: { get_issue: { project_id: 12, issue_iid: 1 } } }, "Read."] });
   const { id } = await dev.sessions.start({ project: "acme/app", run: { flow: 3 }, goal: "Go" });
   await dev.sessions.wait(id);

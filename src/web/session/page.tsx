@@ -35,7 +35,7 @@ export function SessionPage({ id }: { id: number }): VNode {
       <div class="page columns session">
         <div class="stack">
           <TranscriptView transcript={transcript} drafts={drafts} session={session} outline={outline.value} />
-          {session.dryRun && <WithheldWrites transcript={transcript} />}
+          {session.dryRun && <WithheldWrites transcript={transcript} session={session} />}
           <Outcome transcript={transcript} session={session} />
           {session.requests.map((request) => (
             <RequestCard key={request.requestId} session={session} request={request} onRaw={setRaw} />
