@@ -52,8 +52,10 @@ export async function signIn(server: string, { user }: AccountOptions = {}): Pro
   if (!token)
     throw new DuetError("usage", "Set DUET_TOKEN to your token for the server that --server or DUET_URL names.");
   // Node 20's own dispatcher loses its first request if the server hangs up at once, as a proxy with no backend does.
-  // The command would then end with no output and the status 0.
-  const { Agent, setGlobalDispatcher } = await import("undici");
-  setGlobalDispatcher(new Agent());
+  // The command would then end with no output and the status 0. A later Node's own proxy support is left in place.
+  if (!process.env.NODE_USE_ENV_PROXY) {
+    const { Agent, setGlobalDispatcher } = await import("undici");
+    setGlobalDispatcher(new Agent());
+  }
   return connectRemote(server, token);
 }
