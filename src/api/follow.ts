@@ -60,10 +60,7 @@ export async function* watch(
         for (const one of await store.sessions.descendants(session)) await reconcile(store, caller.temporal, one);
         session = await reconcile(store, caller.temporal, session);
       }
-      let view = await viewOf(caller, session);
-      // A request can open after the session was read. The status and the answer that go with it are then read too.
-      if (view.status === "running" && view.requests.some(({ sessionId }) => sessionId === first.id))
-        view = await viewOf(caller, await store.sessions.get(first.id));
+      const view = await viewOf(caller, session);
       yield view;
       const ended = ENDED.includes(view.status) && (until !== "chain" || view.liveDescendants === 0);
       if (ended || (until === "pause" && view.requests.length > 0)) return;

@@ -1,4 +1,4 @@
-import { ENDED } from "../core/protocol.js";
+import { ENDED, statusWhileAsking } from "../core/protocol.js";
 import type { Rights } from "../core/rights.js";
 import type { Session, Subject } from "../core/session.js";
 import { type Spend, spendOf, totalSpend } from "../core/usage.js";
@@ -45,6 +45,12 @@ export async function viewOf(caller: Caller, session: Session): Promise<SessionV
   // A session whose ending is not saved yet still has its requests in the store.
   const askers = ENDED.includes(session.status) ? live : [session, ...live];
   const open = askers.length > 0 ? await store.requests.list(askers.map(({ id }) => id)) : [];
+  const own = open.filter(({ sessionId }) => sessionId === session.id).map(({ kind }) => kind);
+  if (askers[0] === session && session.status !== "created" && session.status !== statusWhileAsking(own)) {
+    // A request has opened or closed since the session was read, and a view's status must fit its requests.
+    const current = await store.sessions.get(session.id);
+    if (current.status !== session.status) return viewOf(caller, current);
+  }
   const requests = await Promise.all(
     open.map((request) => {
       const descendant = live.find(({ id }) => id === request.sessionId);
