@@ -157,8 +157,10 @@ function noteKey(store: Store, run: TriggerRun, name: string): string {
 }
 
 async function openBatches(store: Store, sessions: readonly Session[]): Promise<Batch[]> {
-  if (sessions.length === 0) return [];
-  return batchesOf(await store.requests.list(sessions.map(({ id }) => id))).map((requests) => {
+  // A session whose ending is not saved yet still has its requests in the store.
+  const live = sessions.filter(({ status }) => !ENDED.includes(status));
+  if (live.length === 0) return [];
+  return batchesOf(await store.requests.list(live.map(({ id }) => id))).map((requests) => {
     const [{ sessionId, thread, askedAt }] = requests;
     // A retried session has a new workflow and asks again, so the workflow's id is part of the name.
     const workflowId = sessions.find(({ id }) => id === sessionId)?.workflowId;
