@@ -17,9 +17,10 @@ describe("values", () => {
     expect(toText(JSON.parse(JSON.stringify(parseJson(json))))).toBe(text);
   });
 
-  test("the plain form is what JSON.parse gives", () => {
+  test("the plain form is what JSON.parse gives, except that a large integer keeps its digits", () => {
+    expect(toPlain(parseJson("[9007199254740993]"))).toEqual(["9007199254740993"]);
     const agrees = fc.property(fc.json(), (json) => {
-      expect(toPlain(parseJson(json))).toEqual(JSON.parse(json));
+      expect(toPlain(parseJson(json), Number)).toEqual(JSON.parse(json));
     });
     fc.assert(agrees, { seed: 1 });
   });

@@ -4,11 +4,13 @@
  */
 export const DIFFERENCES = {
   "component-without-router": { topic: "A component with no router", accepted: false },
+  "condition-missing-key": { topic: "A required input that is missing", accepted: false, code: "missing_input" },
   "human-reply-to-unrun-agent": { topic: "A reply to a component that has not run", status: "finished", sees: "More." },
   "human-text-to-approval": { topic: "Text sent to an `approval`", status: "finished", answer: "B." },
   "inputs-additional-context-invalid": { topic: "Context that does not fit", accepted: false, code: "bad_context" },
   "inputs-clock": { topic: "`current_timezone`", sees: "12:00:00 [UTC]" },
   "inputs-conversation-history-printed": { topic: "Messages printed whole", sees: "{'type': 'ai', 'content': 'Done.'" },
+  "inputs-missing": { topic: "A required input that is missing", accepted: false, code: "missing_input" },
   "inputs-namespace": { topic: "`context:namespace` in a project", sees: "'name': 'acme'" },
   "one-off-attempts-across-entries": { topic: "A OneOff's attempts", sees: "Attempts left: 1." },
   "one-off-file-error": { topic: "A file tool that fails", sees: "That attempt failed" },

@@ -4,12 +4,13 @@ import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import Sqlite from "better-sqlite3";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { connect } from "../../src/client.js";
+import { adoptTemporal, connect } from "../../src/client.js";
 import { SCHEMA_VERSION } from "../../src/store/migrations.js";
 import { startDuet } from "../support/duet.js";
 import { repoRoot, tempDir } from "../support/files.js";
 import { needs } from "../support/needs.js";
 import { startPostgres } from "../support/postgres.js";
+import { temporalEnv } from "../support/temporal.js";
 import { FILES, RELEASES, SCRIPT, SITUATIONS } from "./situations.js";
 
 Runtime.install({ logger: new DefaultLogger("ERROR") });
@@ -31,9 +32,15 @@ function replay(text: string) {
   return Worker.runReplayHistory({ workflowBundle }, history, workflowId);
 }
 
-/** The Temporal here is new, as after restoring a backup, so the sessions are retried from the store alone. */
-async function expectSessionsToGoOn(setup: Parameters<typeof startDuet>[0]) {
-  const duet = await startDuet({ ...setup, files: FILES });
+/**
+ * The Temporal here is new, as after restoring a backup, so the sessions are retried from the store alone. A store that
+ * has recorded its Temporal must adopt the new one first.
+ */
+async function expectSessionsToGoOn(release: string, { dir = tempDir(), database = {} }) {
+  const env = { ...database, ...(await temporalEnv()) };
+  if (read(release, "sqlite.sql").includes("values ('temporal'"))
+    await adoptTemporal({ dataDir: join(dir, ".duet"), env });
+  const duet = await startDuet({ dir, env, files: FILES });
   onTestFinished(duet.stop);
   duet.play(SCRIPT);
   const { sessions } = duet.client;
@@ -60,7 +67,7 @@ describe.each(releases)("what %s stored", (release) => {
     await expect(replay(read(release, "histories", file))).resolves.toBeUndefined();
   });
 
-  test("goes on from SQLite", () => expectSessionsToGoOn({ dir: restoreSqlite(read(release, "sqlite.sql")) }));
+  test("goes on from SQLite", () => expectSessionsToGoOn(release, { dir: restoreSqlite(read(release, "sqlite.sql")) }));
 
   test.runIf(needs("postgres"))("goes on from PostgreSQL", async () => {
     const postgres = await startPostgres();
@@ -68,7 +75,7 @@ describe.each(releases)("what %s stored", (release) => {
     const client = new pg.Client(postgres.url);
     await client.connect();
     await client.query(read(release, "postgres.sql")).finally(() => client.end());
-    await expectSessionsToGoOn({ env: { DUET_DATABASE_URL: postgres.url } });
+    await expectSessionsToGoOn(release, { database: { DUET_DATABASE_URL: postgres.url } });
   });
 });
 
