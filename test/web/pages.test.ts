@@ -241,7 +241,7 @@ describe.runIf(needsStack())("the pages", () => {
       ["/catalog/100", "Runs version"],
     ]) {
       await page.goto(site.server.url + path);
-      await shows(page, sign);
+      await page.getByRole("main").getByText(sign).first().waitFor();
       expect(await flawsOf(page), path).toEqual([]);
     }
   });

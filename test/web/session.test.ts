@@ -10,7 +10,7 @@ import { tempDir } from "../support/files.js";
 import { agent, definition, delegate, flowItem, human, startFlow, yaml } from "../support/flows.js";
 import { tokenOf } from "../support/server.js";
 import { DARK_PHONE, flawsOf, press, shows, useBrowser } from "./browser.js";
-import { needsStack, startSite } from "./stack.js";
+import { needsStack, stack, startSite } from "./stack.js";
 
 const USERS = ["dev", "peer", "boss", "root"];
 const CONFIG = {
@@ -53,16 +53,24 @@ const FLOWS = [
   ]),
 ];
 
-/** Puts the pointer on a button, once the button takes clicks. */
+/** Puts the pointer on a button, once the button takes clicks, and gives that point. */
 async function restOn(button: Locator) {
   await button.click({ trial: true });
   await button.hover();
+  const { x, y, width, height } = await button.boundingBox();
+  return [x + width / 2, y + height / 2];
 }
 
-/** Clicks wherever the pointer is. A `clickCount` of 2 is the second half of a double click. */
-async function clickAgain({ mouse }: Page, clickCount = 1) {
+async function clickInPlace({ mouse }: Page, clickCount = 1) {
   await mouse.down({ clickCount });
   await mouse.up({ clickCount });
+}
+
+/** The second half of a double click, however late. Firefox ignores `clickCount`, and counts clicks by its own clock. */
+async function secondClick(page: Page, point: number[]) {
+  if (stack().browser === "chromium") return clickInPlace(page, 2);
+  const click = 'new MouseEvent("click", { detail: 2, bubbles: true })';
+  await page.evaluate(`document.elementFromPoint(${point}).dispatchEvent(${click})`);
 }
 
 const button = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true });
@@ -112,13 +120,12 @@ describe.runIf(needsStack())("the session page", () => {
       [3, 3],
       [1, 2],
     ]) {
-      await restOn(button(cards.nth(index), "Approve"));
-      await clickAgain(page);
+      const point = await restOn(button(cards.nth(index), "Approve"));
+      await clickInPlace(page);
       await expect.poll(() => cards.count()).toBe(left);
-      await clickAgain(page, 2);
+      await secondClick(page, point);
     }
-    await restOn(button(cards.first(), "Approve"));
-    await clickAgain(page, 2);
+    await secondClick(page, await restOn(button(cards.first(), "Approve")));
     expect(await posts()).toEqual(["approval", "approval"]);
     await expect.poll(() => approvedIn(id)).toEqual(["b", "d"]);
     expect(await page.locator(".call .state").evaluateAll((all) => all.map(({ className }) => className))).toEqual(
@@ -142,7 +149,7 @@ describe.runIf(needsStack())("the session page", () => {
         resolve(card.querySelector(".primary").dispatchEvent(new MouseEvent("click", { detail: 1 })));
       }).observe(document.body, { childList: true, subtree: true });
     })`);
-    await clickAgain(page);
+    await clickInPlace(page);
     await tapped;
     expect([await posts(), await approvedIn(id)]).toEqual([["approval"], ["a"]]);
   });
@@ -170,7 +177,7 @@ describe.runIf(needsStack())("the session page", () => {
     release();
     await expect.poll(() => approve.count()).toBe(2);
     expect(Math.abs((await approve.first().boundingBox()).y - y)).toBeLessThan(3);
-    await clickAgain(page);
+    await clickInPlace(page);
     await expect.poll(() => approvedIn(id)).toEqual(["read"]);
     await expect.poll(() => page.locator(".transcript .icon.spinner").count()).toBe(0);
   });
@@ -194,9 +201,8 @@ describe.runIf(needsStack())("the session page", () => {
     const posts = watchPosts(page);
     await expect.poll(async () => (await site.server.transcript(id)).writesUnderWay.length).toBe(1);
     await restOn(button(page, "Stop"));
-    await clickAgain(page);
-    await restOn(button(page, "Retry"));
-    await clickAgain(page, 2);
+    await clickInPlace(page);
+    await secondClick(page, await restOn(button(page, "Retry")));
     expect(await posts()).toEqual(["stop"]);
     const doubt = "hang was under way when the session ended, so it may have taken effect.";
     await shows(page, doubt);
