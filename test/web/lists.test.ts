@@ -19,7 +19,8 @@ describe.runIf(needsStack())("the list of sessions", () => {
   test("an approval comes first, however many chats were started after it", async () => {
     site.server.play({ "*": ["Done."] });
     await started("developer", 7, "Approve me");
-    await Promise.all(Array.from({ length: 102 }, () => started("developer", 9, "Hello")));
+    // All 102 at once would wait too long for a database connection on a busy machine.
+    for (const _ of Array(17)) await Promise.all(Array.from({ length: 6 }, () => started("developer", 9, "Hello")));
     const page = await site.signedIn("developer", "/");
     const expected = ["Approve me", ...Array(25).fill("Hello")];
     await expect.poll(() => goals(page)).toEqual(expected);

@@ -15,8 +15,16 @@ describe.runIf(needsStack())("the Usage page", () => {
 
     const page = await site.signedIn("maintainer", "/sessions");
     await shows(page, "The user maintainer has used 80% or more of the quota of 500 tokens a month.");
+    // The report arrives only after something has been typed, which must stay.
+    await page.evaluate(`{
+      const [send, typed] = [fetch, new Promise((resolve) => addEventListener("input", resolve))];
+      window.fetch = (...args) => typed.then(() => send(...args));
+    }`);
     await page.getByRole("link", { name: "See usage" }).click();
+    await page.getByLabel("Project or group").fill("acme/");
     await shows(page, "400 of 500 tokens a month");
+    expect(await page.getByLabel("Project or group").inputValue()).toBe("acme/");
+    await page.getByLabel("Project or group").fill("");
     const rows = async () => (await page.locator("tbody tr, tfoot tr").allInnerTexts()).map((row) => row.split("\t"));
     expect((await rows()).map((cells) => [cells[0], ...cells.slice(-2)])).toEqual([
       ["Three", "300", "$0.75"],

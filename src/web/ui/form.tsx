@@ -9,7 +9,7 @@ interface FormProps {
 }
 
 /** A form that Ctrl-Enter or ⌘-Enter submits from any field. */
-export function Form({ onSubmit, ...rest }: FormProps): VNode {
+export function Form({ onSubmit, children, ...rest }: FormProps): VNode {
   return (
     <form
       {...rest}
@@ -22,7 +22,11 @@ export function Form({ onSubmit, ...rest }: FormProps): VNode {
         event.preventDefault();
         event.currentTarget.requestSubmit();
       }}
-    />
+    >
+      {children}
+      {/* Enter submits a form of several fields only if it has a submit button, and the filters show none. */}
+      <input type="submit" hidden />
+    </form>
   );
 }
 

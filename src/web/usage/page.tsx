@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { DAY_MS, DIMENSIONS, dayOf, type UsageReport, unpricedText, usageCsv } from "../../core/spending.js";
 import { plain } from "../../core/text.js";
 import { useAccount } from "../account.js";
@@ -48,14 +49,18 @@ export function UsagePage({ query }: { query: URLSearchParams }): VNode {
 }
 
 function FilterBar({ filters }: { filters: Filters }): VNode {
+  // What is being typed is kept here, or the report's arrival would put the address's values back.
+  const [entered, setEntered] = useState(filters);
+  useLayoutEffect(() => setEntered(filters), Object.values(filters));
   function apply(data: FormData): void {
     const to = href("usage", Object.fromEntries(FILTERS.map((name) => [name, typed(data, name)])));
     if (to !== location.pathname + location.search) navigate(to);
   }
-  const control = (name: keyof Filters): { name: string; value: string; onChange(event: Event): void } => ({
+  const control = (name: keyof Filters): object => ({
     name,
-    value: filters[name],
-    onChange: ({ target }) => {
+    value: entered[name],
+    onInput: ({ target }: Event) => setEntered({ ...entered, [name]: (target as HTMLInputElement).value }),
+    onChange: ({ target }: Event) => {
       const { form } = target as HTMLInputElement;
       // A date field reports each digit of a year that is being typed, and is out of range until the last one.
       if (form?.checkValidity()) form.requestSubmit();
