@@ -90,6 +90,8 @@ export const shows = (page: Page, text: string | RegExp) =>
 
 /** Breaches of WCAG that axe can find, colour contrast among them, and a page wider than its window. */
 export async function flawsOf(page: Page): Promise<string[]> {
+  // The notice that something is loading fades in, and has too little contrast on the way.
+  await page.locator(".loading").first().waitFor({ state: "detached" });
   await page.evaluate(AXE);
   return page.evaluate(`axe.run().then(({ violations }) => [
     ...violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => id + ": " + html)),
