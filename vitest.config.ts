@@ -10,6 +10,22 @@ const ALONE = [
   "test/workspace/network.test.ts",
 ];
 
+/** These files drive browsers, build environments, kill processes or run long sessions. `npm run test:slow` runs them. */
+const SLOW = [
+  "test/flow-tests/export.test.ts",
+  "test/hostile/tools.test.ts",
+  "test/mcp/{conformance,transports,two-servers}.test.ts",
+  "test/models/sessions.test.ts",
+  "test/operations/*.test.ts",
+  "test/repository/git.test.ts",
+  "test/sessions/crash.test.ts",
+  "test/temporal/dev-server.test.ts",
+  "test/triggers/{commands,conversations,environment,recovery}.test.ts",
+  "test/turn/continuing.test.ts",
+  "test/web/*.test.ts",
+  "test/workspace/{push,setup}.test.ts",
+];
+
 /** What every run of vitest needs, the recordings and the tests on a live model too. */
 export const base: TestUserConfig = {
   // No test may ask a cloud's metadata address for credentials.
@@ -18,6 +34,8 @@ export const base: TestUserConfig = {
   setupFiles: "test/support/each-file.ts",
   // Even two cores have room for a third file, since much of a test's time is waiting.
   maxWorkers: Math.max(3, availableParallelism() - 1),
+  // With more room for young objects, a worker spends less time collecting them.
+  execArgv: ["--max-semi-space-size=64"],
   // Most tests wait on real processes. The limits catch a hang, also on a busy machine; they measure nothing.
   testTimeout: 120_000,
   hookTimeout: 120_000,
@@ -25,6 +43,8 @@ export const base: TestUserConfig = {
 };
 
 const { globalSetup, ...project } = base;
+/** A new process for each file would load and compile Duet anew, which costs more than most files' tests. */
+const sharing = { ...project, isolate: false };
 
 export default defineConfig({
   test: {
@@ -33,14 +53,13 @@ export default defineConfig({
       { test: { ...project, name: "alone", include: ALONE } },
       {
         test: {
-          ...project,
+          ...sharing,
           name: "shared",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/live/**", "test/fixtures/**", ...ALONE],
-          // A new process for each file would load and compile Duet anew, which costs more than most files' tests.
-          isolate: false,
+          exclude: ["test/live/**", "test/fixtures/**", ...ALONE, ...SLOW],
         },
       },
+      { test: { ...sharing, name: "slow", include: SLOW } },
     ],
   },
 });
