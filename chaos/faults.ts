@@ -31,24 +31,25 @@ export interface Struck extends Fault {
 interface FaultKind {
   /** Its share of a hundred faults. The kinds that restart a process cost the most, and are the rarest. */
   weight: number;
-  /** The part that it needs for itself. */
-  takes?: "worker" | "server" | "Temporal" | "database";
+  /** The parts that it needs for itself. */
+  takes?: readonly ("worker" | "server" | "Temporal" | "database")[];
   /** Resolves to true if it interrupted a write. */
   strike(scene: Scene, fault: Omit<Fault, "kind">, worker: DuetProcess): Promise<unknown>;
 }
 
 const KINDS = {
-  "kill worker": { weight: 5, takes: "worker", strike: (_, __, worker) => outages.killWorker(worker) },
-  "freeze worker": { weight: 4, takes: "worker", strike: (_, { forMs }, one) => outages.freezeWorker(one, forMs) },
-  "kill server": { weight: 2, takes: "server", strike: outages.killServer },
+  "kill worker": { weight: 5, takes: ["worker"], strike: (_, __, worker) => outages.killWorker(worker) },
+  "freeze worker": { weight: 4, takes: ["worker"], strike: (_, { forMs }, one) => outages.freezeWorker(one, forMs) },
+  "kill server": { weight: 2, takes: ["server"], strike: outages.killServer },
   "kill Temporal": {
     weight: 1,
-    takes: "Temporal",
+    takes: ["Temporal"],
     strike: (scene, { forMs }) => outages.killTemporal(scene, () => sleep(forMs)),
   },
-  "lose database": { weight: 3, takes: "database", strike: (scene, { forMs }) => outages.loseDatabase(scene, forMs) },
-  "exit worker": { weight: 1, takes: "worker", strike: (scene, _, worker) => outages.exitWorker(scene, worker) },
-  "stop with Temporal away": { weight: 2, takes: "Temporal", strike: outages.stopWithTemporalAway },
+  "lose database": { weight: 3, takes: ["database"], strike: (scene, { forMs }) => outages.loseDatabase(scene, forMs) },
+  "exit worker": { weight: 1, takes: ["worker"], strike: (scene, _, worker) => outages.exitWorker(scene, worker) },
+  // The stop goes to the server, which could not start again before Temporal does.
+  "stop with Temporal away": { weight: 2, takes: ["Temporal", "server"], strike: outages.stopWithTemporalAway },
   stop: { weight: 16, strike: (scene, { victim }) => interruptions.stopAndRetry(scene, victim) },
   "answer and stop": { weight: 12, strike: interruptions.answerStopAndRetry },
   cancel: { weight: 12, strike: (scene, { victim }) => interruptions.endInTemporal(scene, "cancel", victim) },
@@ -58,10 +59,10 @@ const KINDS = {
   // These two write to the store from this process, which would wait for a lock that it holds itself.
   "wrong Temporal": {
     weight: 5,
-    takes: "database",
+    takes: ["database"],
     strike: (scene, { coin }) => badInput.readWithWrongTemporal(scene, coin),
   },
-  "hostile pattern": { weight: 3, takes: "database", strike: badInput.callWithHostilePatterns },
+  "hostile pattern": { weight: 3, takes: ["database"], strike: badInput.callWithHostilePatterns },
   "hostile body": { weight: 3, strike: badInput.sendHostileBodies },
   "unknown encoding": {
     weight: 8,
@@ -84,14 +85,15 @@ export function planFaults(random: Random, count: number): Fault[] {
 
 /** Resolves when every fault has struck and all is running again. */
 export async function inflict(scene: Scene, plan: readonly Fault[], onStruck: (fault: Struck) => void): Promise<void> {
-  const underWay = new Map<Promise<void>, string | undefined>();
+  const underWay = new Map<Promise<void>, string[]>();
   for (const fault of plan) {
-    const { takes }: FaultKind = KINDS[fault.kind];
+    const { takes = [] }: FaultKind = KINDS[fault.kind];
     const worker = scene.cluster.workers[Number(fault.coin)] as DuetProcess;
-    const part = takes === "worker" ? worker.name : takes;
+    const parts = takes.map((part) => (part === "worker" ? worker.name : part));
     const mustWait = (): boolean => {
-      const taken = [...underWay.values()].filter(Boolean);
-      return underWay.size >= AT_ONCE || (!!part && (taken.includes(part) || taken.length >= OUTAGES_AT_ONCE));
+      const outages = [...underWay.values()].filter((taken) => taken.length > 0);
+      const isBlocked = (part: string): boolean => outages.flat().includes(part) || outages.length >= OUTAGES_AT_ONCE;
+      return underWay.size >= AT_ONCE || parts.some(isBlocked);
     };
     while (mustWait()) await Promise.race(underWay.keys());
     const striking = strike(scene, fault, worker).then((struck) => {
@@ -99,7 +101,7 @@ export async function inflict(scene: Scene, plan: readonly Fault[], onStruck: (f
       onStruck(struck);
     });
     striking.catch(() => {});
-    underWay.set(striking, part);
+    underWay.set(striking, parts);
   }
   await Promise.all(underWay.keys());
 }
