@@ -7,6 +7,7 @@ import { TASK_QUEUE } from "../core/protocol.js";
 import { counted } from "../core/text.js";
 import { DuetError, messageOf } from "../errors.js";
 import { endEvaluation } from "../evaluations/advance.js";
+import { inTime } from "../sessions/deadline.js";
 import { findPageUrl, traceUrl } from "../sessions/links.js";
 import { requireQuota } from "../sessions/quotas.js";
 import { rightsOver } from "../sessions/rights.js";
@@ -124,6 +125,6 @@ export class Evaluations {
   }
 
   #briefly<Result>(call: () => Promise<Result>): Promise<Result> {
-    return this.caller.temporal.withDeadline(Date.now() + TEMPORAL_TIMEOUT_MS, call);
+    return inTime(this.caller.temporal, TEMPORAL_TIMEOUT_MS, call);
   }
 }
