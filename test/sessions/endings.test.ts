@@ -1,7 +1,9 @@
 // Stops, cancellations, terminations and retries, as they reach a session's workflow and its descendants.
 
+import { once } from "node:events";
 import { join } from "node:path";
 import type { Client } from "@temporalio/client";
+import { WorkflowClient } from "@temporalio/client";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../../src/client.js";
 import { inTime } from "../../src/sessions/deadline.js";
@@ -186,6 +188,28 @@ test("with Temporal away, a stop ends the turn, and closes the workflow when Tem
     await expect.poll(() => isRunning(workflowId, outside), SOON).toBe(false);
   expect(await sessions.entries(busy.id)).toEqual(entries);
   expect(own.requests).toHaveLength(calls);
+});
+
+test("a stop whose signal is acknowledged late does not end the retry that has followed it", async () => {
+  const { sessions } = duet.client;
+  const { id } = await sessions.wait((await start(ASKING, { child: ["Draft."] })).id);
+  const send = WorkflowClient.prototype._signalWorkflowHandler;
+  const acknowledged = new AbortController();
+  const signalling = vi.spyOn(WorkflowClient.prototype, "_signalWorkflowHandler");
+  onTestFinished(() => signalling.mockRestore());
+  signalling.mockImplementation(async function (this: WorkflowClient, input) {
+    await send.call(this, input);
+    if (input.signalName === "stop" && !acknowledged.signal.aborted) await once(acknowledged.signal, "abort");
+  });
+
+  const stopping = sessions.stop(id);
+  await expect.poll(async () => (await sessions.get(id)).status).toBe("stopped");
+  await sessions.retry(id);
+  await sessions.wait(id);
+  acknowledged.abort();
+  await stopping;
+  expect(signalling).toHaveBeenCalledWith(expect.objectContaining({ signalName: "stop" }));
+  expect((await sessions.get(id)).status).toBe("input_required");
 });
 
 test("a call that outlasts its deadline, as one on a worker's connection does, is given up", async () => {
