@@ -176,6 +176,8 @@ export interface ChildStart {
 export interface ChildReport {
   id: number;
   workflowId: string;
+  /** A later report has a higher number. Temporal can deliver a workflow's signals out of order. */
+  order?: number;
   status: Status;
   requests: (Question & { thread: string })[];
   /** The sessions that the report is for. Any other that has taken one of their workflow ids ignores it. */

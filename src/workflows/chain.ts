@@ -5,6 +5,7 @@ import {
   condition,
   defineSignal,
   getExternalWorkflowHandle,
+  patched,
   setHandler,
   startChild,
   type Workflow,
@@ -35,8 +36,9 @@ export function handleChainSignals(state: SessionState): void {
       if (report.ancestorIds[0] === ownId && !state.children.includes(report.id)) state.children.push(report.id);
     }
     state.progressed = true;
-    state.reports = state.reports.filter(({ id }) => id !== report.id);
-    if (state.children.includes(report.id) || report.requests.length > 0) state.reports.push(report);
+    const known = state.reports.find(({ id }) => id === report.id);
+    if ((report.order ?? Infinity) < (known?.order ?? 0)) return;
+    state.reports = [...state.reports.filter((one) => one !== known), report];
   }
 
   async function followAncestors(message: unknown): Promise<void> {
@@ -66,7 +68,7 @@ export async function startSession(state: SessionState, child: ChildStart): Prom
 /** Starts an admitted session as a child workflow. Resolves to nothing if its workflow has been started already. */
 export async function startSessionWorkflow(child: ChildStart): Promise<ChildWorkflowHandle<Workflow> | undefined> {
   try {
-    return await startChild(WORKFLOW_TYPE, {
+    const starting = startChild(WORKFLOW_TYPE, {
       workflowId: child.workflowId,
       args: [child.input ?? { session: child.id }],
       staticSummary: child.title,
@@ -75,10 +77,25 @@ export async function startSessionWorkflow(child: ChildStart): Promise<ChildWork
       cancellationType: "ABANDON",
       workflowIdReusePolicy: "REJECT_DUPLICATE",
     });
+    return await unlessCancelled(starting);
   } catch (error) {
     if (error instanceof WorkflowExecutionAlreadyStartedError) return undefined;
     throw error;
   }
+}
+
+/** If a child is abandoned while Temporal is starting it, the SDK never settles that start. This rejects instead. */
+function unlessCancelled<Started>(starting: Promise<Started>): Promise<Started> {
+  const scope = CancellationScope.current();
+  let isPending = true;
+  return new Promise<Started>((resolve, reject) => {
+    starting.then(resolve, reject);
+    scope.cancelRequested.catch((error: unknown) => {
+      if (isPending && scope.cancellable && patched("cancellation-ends-a-start")) reject(error);
+    });
+  }).finally(() => {
+    isPending = false;
+  });
 }
 
 /**
@@ -96,9 +113,12 @@ export async function awaitChildren(state: SessionState, ids: readonly number[],
 /** Sends this session's status and open requests to its parent and to the root of its chain. */
 export async function reportUp(state: SessionState): Promise<void> {
   if (!state.session) return;
+  const { workflowId, runStartTime } = workflowInfo();
   const report: ChildReport = {
     id: state.session.id,
-    workflowId: workflowInfo().workflowId,
+    workflowId,
+    // Counting on from the run's start, in microseconds, keeps the order across continue-as-new and retries.
+    order: runStartTime.getTime() * 1000 + state.reportsSent++,
     status: state.status,
     requests: state.ending ? [] : state.open.map(({ expiresAt: _, ...request }) => request),
     ancestorIds: state.session.ancestorIds,

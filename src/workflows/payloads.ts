@@ -40,6 +40,7 @@ export const ancestorsPayload = z.object({ reportTo: list(z.string()), ancestorI
 export const reportPayload = z.object({
   id: z.number(),
   workflowId: z.string(),
+  order: z.optional(z.number()),
   status: z.enum(STATUSES),
   requests: list(question),
   ancestorIds,

@@ -11,7 +11,7 @@ export interface Carried {
   /** Answers that the workflow accepted under release 0.2 or earlier, and that no turn has journaled yet. */
   answers: (Accepted & { thread: string })[];
   children: number[];
-  /** The latest report from each child and, on a root, from each descendant that is waiting. */
+  /** The latest report from each child and, on a root, from each descendant. */
   reports: ChildReport[];
   /** For each ignored signal, the reason, until it has been written to the session's journal. */
   ignored: string[];
@@ -33,6 +33,8 @@ export class SessionState {
   /** How many turns are running, and how many batches of requests are being shown. */
   turns = 0;
   showing = 0;
+  /** How many reports this run has sent to its ancestors. */
+  reportsSent = 0;
   /** The ids of the requests whose answers are being stored. */
   readonly taken = new Set<string>();
   /** The ids of the requests that people could see before this workflow knew of them. */

@@ -1,6 +1,7 @@
 // Stops, cancellations, terminations and retries, as they reach a session's workflow and its descendants.
 
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Client } from "@temporalio/client";
 import { WorkflowClient } from "@temporalio/client";
@@ -11,7 +12,7 @@ import { openStore, type Store } from "../../src/store/index.js";
 import { runCli } from "../support/cli.js";
 import { type Agents, acceptanceCopy, startDuet, type TestDuet } from "../support/duet.js";
 import { agent, definition, flowItem, human, startFlow } from "../support/flows.js";
-import { temporalClient, temporalEnv, temporalLine } from "../support/temporal.js";
+import { payloadsOf, temporalClient, temporalEnv, temporalLine } from "../support/temporal.js";
 
 const [PARENT, ASKING, BUSY] = [1, 2, 3];
 const CATALOG = {
@@ -99,6 +100,40 @@ describe("descendants", () => {
     await temporal.workflow.getHandle(workflowId)[verb]();
     await expect.poll(() => saved(id, id + 1, id + 2), SOON).toEqual(["stopped", "stopped", "stopped"]);
     await expect.poll(() => isRunning(grandchild), SOON).toBe(false);
+  });
+
+  test("a cancellation that arrives while a child is being started closes the workflow", async () => {
+    // The worker encodes the child's input as it finishes the task that starts it, so a codec can act at that moment.
+    const codec = `export const payloadCodec = {
+      decode: async (payloads) => payloads,
+      async encode(payloads) {
+        if (payloads.some(({ data }) => Buffer.from(data ?? "").indexOf('{"session":2,') === 0)) await globalThis.beforeChild();
+        return payloads;
+      },
+    };`;
+    const dir = acceptanceCopy({ ...CATALOG, "codec.mjs": codec });
+    appendFileSync(join(dir, "duet.yml"), "\npayload_codec: codec.mjs\n");
+    const own = await startDuet({ dir });
+    const outside = temporalClient(own.env);
+    onTestFinished(async () => void (await Promise.all([own.stop(), outside.connection.close()])));
+    const parent = start(PARENT, { parent: [{ call: startFlow(ASKING, "Ask", true) }], child: ["Draft."] }, own);
+    const handle = parent.then(({ workflowId }) => outside.workflow.getHandle(workflowId));
+    vi.stubGlobal("beforeChild", async () => (await handle).cancel());
+    onTestFinished(() => void vi.unstubAllGlobals());
+
+    await expect.poll(async () => (await (await handle).describe()).status.name, SOON).toBe("CANCELLED");
+    expect((await own.client.sessions.list()).map(({ status }) => status)).toEqual(["stopped", "stopped"]);
+  });
+
+  test("a report that is overtaken by a later one does not hide a descendant's request", async () => {
+    const { id, workflowId } = await start(PARENT, FAMILY);
+    const root = temporal.workflow.getHandle(workflowId);
+    const shown = { requests: [{ requestId: (await duet.client.sessions.wait(id)).requests[0].requestId }] };
+    await expect.poll(() => root.query("status")).toMatchObject(shown);
+    const reports = (await payloadsOf(temporal, workflowId)).filter((text) => text.includes('"order"'));
+    const latest = JSON.parse(reports.at(-1));
+    await root.signal("childReport", { ...latest, order: latest.order - 1, status: "running", requests: [] });
+    expect(await root.query("status")).toMatchObject(shown);
   });
 
   test("a retried parent hears from the child that went on without it", async () => {
