@@ -15,6 +15,8 @@ const NEVER_STARTED: Ending = {
   error: { code: "never_started", message: "The process that admitted the session ended before it could start it." },
 };
 
+const TERMINATED = stopped("terminated", "The workflow was terminated in Temporal.");
+
 /**
  * Asks Temporal how an open session has ended, if it has. A workflow that was terminated, or could not reach the store,
  * has saved no ending. If Temporal cannot be reached, the status in the store is taken as true.
@@ -30,6 +32,7 @@ export function unsavedEnding(
   const look = async (): Promise<Ending | undefined> => {
     const latest = await latestRun(store, temporal, session);
     if (latest && isRunning(latest)) return undefined;
+    if (latest?.status.name === "TERMINATED") return TERMINATED;
     // If a later workflow has taken the id, the session's own runs are followed from the first.
     const runId = latest?.runId ?? session.firstRunId;
     const ending = runId && (await endingFrom(temporal, session.workflowId, runId));
@@ -55,7 +58,7 @@ async function endingFrom(temporal: Client, workflowId: string, runId: string): 
     }
     if (cause instanceof CancelledFailure) return stopped("cancelled", "The workflow was cancelled in Temporal.");
     if (cause instanceof TimeoutFailure) return stopped("timed_out", "The workflow was timed out in Temporal.");
-    return stopped("terminated", "The workflow was terminated in Temporal.");
+    return TERMINATED;
   }
 }
 
