@@ -12,7 +12,8 @@ const ALONE = [
 
 /** These files drive browsers, build environments, kill processes or run long sessions. `npm run test:slow` runs them. */
 const SLOW = [
-  "test/flow-tests/export.test.ts",
+  "test/cli/{serve,terminal}.test.ts",
+  "test/flow-tests/{command,export}.test.ts",
   "test/hostile/tools.test.ts",
   "test/mcp/{conformance,transports,two-servers}.test.ts",
   "test/models/sessions.test.ts",
@@ -23,7 +24,7 @@ const SLOW = [
   "test/triggers/{commands,conversations,environment,recovery}.test.ts",
   "test/turn/continuing.test.ts",
   "test/web/*.test.ts",
-  "test/workspace/{push,setup}.test.ts",
+  "test/workspace/{push,setup,snapshots}.test.ts",
 ];
 
 /** What every run of vitest needs, the recordings and the tests on a live model too. */
