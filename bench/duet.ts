@@ -40,7 +40,12 @@ const flow = {
     environment: "ambient",
     coding_environment: "none",
     components: [
-      agent("lead", { toolset: [TOOL], subagents: [{ name: "helper" }] }),
+      agent("lead", {
+        toolset: [TOOL],
+        subagents: [{ name: "helper" }],
+        // Without these the chat log, which is what `execute` sends, would have none of the steps.
+        ui_log_events: ["on_tool_execution_success", "on_agent_final_answer"],
+      }),
       agent("helper", { toolset: [], description: "Helps." }),
     ],
     prompts: [

@@ -1,6 +1,7 @@
 import { listen } from "../dist/server/index.js";
 import { benchDuet, FLOW } from "./duet.js";
 import type { Row } from "./measure.js";
+import { MESSAGE_BYTES } from "./workload.js";
 
 const TURN = "/api/v4/ai/duo_workflows/workflows";
 
@@ -22,6 +23,7 @@ export async function executeBench(dir: string): Promise<Row[]> {
     const text = await (await fetch(`${http.url}${TURN}/${id}/execute`, request)).text();
     const last = text.trim().split("\n").at(-1) ?? "";
     if (!last.includes('"status":"FINISHED"')) throw new Error(`The turn ended with ${last.slice(0, 200)}`);
+    if (text.length < steps * MESSAGE_BYTES) throw new Error("The turn did not send every tool's result.");
     return { bytes: Buffer.byteLength(text), seconds: (performance.now() - began) / 1000 };
   }
 
