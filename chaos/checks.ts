@@ -33,7 +33,11 @@ export const CHECKS = {
       yield `Session ${id} (${goal}) is ${status}. ${error?.message ?? ""}`;
     }
     for (const { id, goal, entries } of sessions) {
-      for (const { code, text, call } of entries.filter(is("result"))) {
+      const results = entries.filter(is("result"));
+      const repliesInDoubt = results.filter(({ code }) => code === "outcome_unknown").map(({ call }) => replyOf(call));
+      for (const { code, text, call } of results) {
+        // After a write of unknown outcome, the later writes of the same reply are rightly not run.
+        if (code === "cancelled" && repliesInDoubt.includes(replyOf(call))) continue;
         // The hostile session's second call has a URL that has to be refused.
         if (goal.startsWith("hostile") && call.endsWith(".1")) continue;
         if (code && !/^(trigger_\w+_exceeded|delegation_refused|outcome_unknown)$/.test(code))
@@ -100,6 +104,10 @@ export function writesOf({ entries }: Recorded): { body: string; ok: boolean; co
       return [{ body: (args as { body: string }).body, ok: result.ok, code: result.code }];
     }),
   );
+}
+
+function replyOf(call: string): string | undefined {
+  return call.split(".")[0];
 }
 
 function is<Kind extends Entry["kind"]>(kind: Kind): (entry: Entry) => entry is Entry<Kind> {
