@@ -1,6 +1,6 @@
-import { Connection } from "@temporalio/client";
 import { Duet } from "./api/duet.js";
 import { type ConnectOptions, open, openWithOptionalTemporal } from "./api/open.js";
+import { connectClient } from "./temporal/connection.js";
 
 export { type Adoption, adoptTemporal } from "./api/adopt.js";
 export type { ApprovalAnswer, InputAnswer } from "./api/answer.js";
@@ -54,6 +54,6 @@ export async function connect(options: ClientOptions = {}): Promise<Duet> {
     const { close, ...backend } = await openWithOptionalTemporal(options);
     return new Duet(backend, door, close);
   }
-  const { services, target, temporal, close } = await open(options, (to) => Connection.connect(to.connectionOptions));
+  const { services, target, temporal, close } = await open(options, (to) => connectClient(to.connectionOptions));
   return new Duet({ services, temporal, uiUrl: target.uiUrl }, door, close);
 }

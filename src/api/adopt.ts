@@ -1,9 +1,9 @@
-import { Connection } from "@temporalio/client";
 import { DuetError } from "../errors.js";
 import { sweepPage } from "../sessions/liveness.js";
 import { openServices } from "../sessions/services.js";
 import { hasWorker } from "../sessions/temporal-home.js";
 import { describePlace } from "../sessions/temporal-place.js";
+import { connectClient } from "../temporal/connection.js";
 import { type ConnectOptions, reach } from "./open.js";
 
 export interface Adoption {
@@ -20,7 +20,7 @@ export async function adoptTemporal(options: ConnectOptions = {}): Promise<Adopt
     if (await hasWorker(store)) {
       throw new DuetError("temporal_mismatch", "The store has a running server or worker. Stop them all first.");
     }
-    const { temporal, home, close } = await reach(config, options, (to) => Connection.connect(to.connectionOptions));
+    const { temporal, home, close } = await reach(config, options, (to) => connectClient(to.connectionOptions));
     try {
       await store.temporal.write(home);
       const ended: number[] = [];

@@ -7,6 +7,7 @@ import { openServices, type ServiceOptions, type Services } from "../sessions/se
 import { claimHome, homeOf } from "../sessions/temporal-home.js";
 import { placeOf, refuseIfInCluster } from "../sessions/temporal-place.js";
 import type { TemporalHome, TemporalPlace } from "../store/temporal-record.js";
+import { connectClient } from "../temporal/connection.js";
 import { openTemporal, type TemporalTarget } from "../temporal/index.js";
 import { isDevServerRunning } from "../temporal/lease.js";
 import type { Backend } from "./context.js";
@@ -61,7 +62,7 @@ export function openWithOptionalTemporal(options: ConnectOptions): Promise<Backe
     }
     try {
       const { temporal, target, close } = await reachHome(services, options, ({ connectionOptions }) =>
-        Connection.connect({ ...connectionOptions, connectTimeout: PATIENCE_MS }),
+        connectClient({ ...connectionOptions, connectTimeout: PATIENCE_MS }),
       );
       return { temporal, uiUrl: target.uiUrl, close };
     } catch (error) {

@@ -3,12 +3,12 @@
 import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Client } from "@temporalio/client";
-import { WorkflowClient } from "@temporalio/client";
+import { Client, WorkflowClient } from "@temporalio/client";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../../src/client.js";
 import { inTime } from "../../src/sessions/deadline.js";
 import { openStore, type Store } from "../../src/store/index.js";
+import { connectClient } from "../../src/temporal/connection.js";
 import { runCli } from "../support/cli.js";
 import { type Agents, acceptanceCopy, startDuet, type TestDuet } from "../support/duet.js";
 import { agent, definition, flowItem, human, startFlow } from "../support/flows.js";
@@ -245,6 +245,17 @@ test("a stop whose signal is acknowledged late does not end the retry that has f
   await stopping;
   expect(signalling).toHaveBeenCalledWith(expect.objectContaining({ signalName: "stop" }));
   expect((await sessions.get(id)).status).toBe("input_required");
+});
+
+test("a call that waits to be repeated fails when its connection is closed, and throws nothing else", async () => {
+  const line = await temporalLine(await temporalEnv());
+  const connection = await connectClient({ address: line.env.TEMPORAL_ADDRESS });
+  const client = new Client({ connection });
+  line.cut();
+  const call = connection.workflowService.getSystemInfo({});
+  await expect(inTime(client, 0, () => call)).rejects.toMatchObject({ code: "temporal_unavailable" });
+  await connection.close();
+  await expect(call).rejects.toThrow("The connection is closed.");
 });
 
 test("a call that outlasts its deadline, as one on a worker's connection does, is given up", async () => {
